@@ -10,6 +10,7 @@ use crate::{
     cli, controller,
     domains::kubernetes::{Executor, Rewinder},
     gate::Via,
+    host::Hosted,
     k8s, ops,
     outbound::Outbound,
     store::cluster::{Requests, records},
@@ -67,7 +68,9 @@ impl App {
                 let (client, records) = start_workload(&options.workload).await?;
                 let setups = slack::setups(&client, &options.workload.namespace);
                 tokio::spawn(crate::slack::run(records.clone(), Outbound::new()?, setups));
-                controller::run(options, client.clone(), records, vec![Arc::new(Executor { client })]).await?;
+                let mut domains = Hosted::all(None, &[]);
+                domains.push(Arc::new(Executor { client: client.clone() }));
+                controller::run(options, client, records, domains).await?;
             }
         }
         Ok(ExitCode::SUCCESS)

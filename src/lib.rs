@@ -1,12 +1,15 @@
 //! A deterministic gate between AI agents and what they operate.
 
+pub mod advice;
 pub mod app;
 pub mod cli;
 pub mod controller;
 pub mod domains;
 pub mod engine;
 pub mod gate;
+pub mod host;
 pub mod k8s;
+pub mod keeper;
 pub mod ledger;
 pub mod ops;
 pub mod outbound;

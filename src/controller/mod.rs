@@ -7,7 +7,6 @@ mod journal;
 mod metrics;
 mod notifier;
 mod prune;
-mod scheduler;
 mod sources;
 mod spike;
 mod volume;
@@ -20,8 +19,9 @@ use futures::StreamExt;
 use prometheus_client::registry::Registry;
 
 use crate::{
-    engine::{Domain, Records, Settler, Steward},
+    engine::{Domain, Records, Steward},
     k8s::{self, events::Events, names::CONTROLLER},
+    keeper::scheduler,
     ops,
 };
 
@@ -69,13 +69,12 @@ pub async fn run(
         let mut changes = k8s::settings::follow(&client, namespace);
         let settings = Arc::new(ArcSwap::new(changes.next().await.context("the settings watch ended")?));
         let steward = Steward::start(records.clone(), domains.clone(), settings.clone());
-        let settler = Arc::new(Settler::start(records.clone(), domains, settings.clone()));
         started.get_or_init(|| tracing::info!("ready"));
         let reload = changes.for_each(async |changed| settings.store(changed));
         tokio::join!(
             reload,
             steward.run(),
-            scheduler::run(&records, settler),
+            scheduler::run(&records, domains, settings.clone()),
             auditor.run(&settings),
             pruner.run(&settings),
             spikes.run(&settings, &path),

@@ -23,7 +23,7 @@ pub use jobs::Plan;
 pub use mirror::Mirror;
 pub use rules::Rules;
 pub use seal::Vault;
-pub use settler::Settler;
+pub use settler::{Settler, credit};
 pub use steward::Steward;
 pub use store::{Change, Records, Store, StoreError};
 

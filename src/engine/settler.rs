@@ -247,7 +247,7 @@ impl Settler {
 }
 
 /// On whose word an executed entry ran.
-fn credit(entry: &Entry) -> String {
+pub fn credit(entry: &Entry) -> String {
     let decisions: Vec<_> = entry.status.decisions.iter().map(ToString::to_string).collect();
     match (&entry.spec.grant, entry.spec.ruling.verdict) {
         _ if !decisions.is_empty() => decisions.join("; "),

@@ -1,34 +1,43 @@
-//! Runs the settler on every open entry: when it or its approval changes, and when its time comes.
+//! Runs the settler on every open entry of its domains: when it or its approval changes, and when its time comes.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use arc_swap::ArcSwap;
 use futures::StreamExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 
 use crate::{
-    engine::{Change, Records, Settler},
-    gate::{ApprovalPhase, Entry},
+    engine::{Change, Domain, Records, Settler},
+    gate::{Action, ApprovalPhase, Entry, Settings},
+    host::Elsewhere,
 };
 
 /// Enough to hide the API server's latency, and few enough not to crowd it after an outage.
 const AT_ONCE: usize = 32;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(10);
+/// How often an entry is looked at while another task or process has it in hand.
+const GLANCE: Duration = Duration::from_secs(5);
 
 struct Scheduler {
-    settler: Arc<Settler>,
+    settler: Settler,
     /// One task per open entry, so that no entry is ever advanced twice at once.
     tasks: Mutex<HashMap<String, Arc<Notify>>>,
     turns: Semaphore,
 }
 
-pub async fn run(records: &Records, settler: Arc<Settler>) {
+/// Any number of processes may run this on one store: every step is a compare-and-swap.
+pub async fn run(records: &Records, domains: Vec<Arc<dyn Domain>>, settings: Arc<ArcSwap<Settings>>) {
+    let names: Vec<_> = domains.iter().map(|domain| domain.name()).collect();
+    let is_ours = |action: &Action| names.contains(&action.domain.as_str());
+    let settler = Settler::start(records.clone(), domains, settings);
     let scheduler = Arc::new(Scheduler { settler, tasks: Mutex::default(), turns: Semaphore::new(AT_ONCE) });
     let entries = records.entries.watch().for_each(async |change| match change {
+        Change::Put(entry) if !is_ours(&entry.spec.action) => {}
         Change::Put(entry) if entry.status.outcome.is_none() => scheduler.wake(entry.name.clone(), Some(entry)),
-        // The webhook itself ends a pass, and the approval has yet to say so.
+        // A door itself ends a pass, and the approval has yet to say so.
         Change::Put(entry) if scheduler.tasks.lock().contains_key(&entry.name) && entry.spec.was_parked() => {
             scheduler.wake(entry.name, None)
         }
@@ -37,7 +46,8 @@ pub async fn run(records: &Records, settler: Arc<Settler>) {
     });
     let approvals = records.approvals.watch().for_each(async |change| match change {
         Change::Put(approval) | Change::Removed(approval)
-            if [ApprovalPhase::Pending, ApprovalPhase::Executing].contains(&approval.status.phase) =>
+            if is_ours(&approval.spec.action)
+                && [ApprovalPhase::Pending, ApprovalPhase::Executing].contains(&approval.status.phase) =>
         {
             scheduler.wake(approval.name, None);
         }
@@ -68,6 +78,7 @@ impl Scheduler {
                     let pause = wake.duration_since(Timestamp::now()).try_into().unwrap_or_default();
                     let _ = tokio::time::timeout(pause, changed.notified()).await;
                 }
+                Err(error) if error.is::<Elsewhere>() => drop(tokio::time::timeout(GLANCE, changed.notified()).await),
                 // A failed try may itself have changed the entry, so a change must not cut this pause short.
                 Err(error) => {
                     tracing::warn!(entry = id, error = format!("{error:#}"), "cannot advance an entry yet");

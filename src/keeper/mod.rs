@@ -1,0 +1,3 @@
+//! The upkeep that every store needs, whichever process does it.
+
+pub mod scheduler;
