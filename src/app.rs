@@ -1,5 +1,6 @@
 //! Wires the doors to a store and to the domains.
 
+pub mod hosted;
 mod slack;
 
 use std::{io::Write, process::ExitCode, sync::Arc};

@@ -11,6 +11,7 @@ pub mod host;
 pub mod k8s;
 pub mod keeper;
 pub mod ledger;
+pub mod local;
 pub mod ops;
 pub mod outbound;
 pub mod policy;

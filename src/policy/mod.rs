@@ -24,6 +24,7 @@ pub use builtins::BUILTINS;
 pub use error::{EvalError, LoadError};
 use instance::Instance;
 pub use module::Module;
+pub use runtime::cache_in;
 
 /// The rule that a module must export, as `opa build -e` names it.
 pub const ENTRYPOINT: &str = "blastgate/decision";

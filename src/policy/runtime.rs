@@ -1,11 +1,12 @@
 //! The process's one wasmtime engine, and the clock behind its deadlines.
 
-use std::sync::LazyLock;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use wasmtime::{Config, Engine, Store};
+use wasmtime::{Cache, CacheConfig, Config, Engine, Store};
 
 use super::LoadError;
 
@@ -14,6 +15,14 @@ const TICK: Duration = Duration::from_millis(20);
 
 static RUNTIME: LazyLock<Result<Runtime, LoadError>> = LazyLock::new(Runtime::start);
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
+static CACHE: OnceLock<PathBuf> = OnceLock::new();
+
+/// Keeps compiled code in `dir` from one process to the next. It counts only before the first module is compiled.
+///
+/// Whoever can write to `dir` can run code in this process.
+pub fn cache_in(dir: &Path) {
+    CACHE.get_or_init(|| dir.into());
+}
 
 pub(super) struct Runtime {
     pub engine: Engine,
@@ -28,6 +37,12 @@ impl Runtime {
     fn start() -> Result<Self, LoadError> {
         let mut config = Config::new();
         config.epoch_interruption(true).wasm_backtrace_max_frames(None).generate_address_map(false);
+        if let Some(dir) = CACHE.get() {
+            let mut cache = CacheConfig::new();
+            // Packing a much-used module tighter would hold up the exit of a short-lived process, or be cut short by it.
+            cache.with_directory(dir).with_optimized_compression_usage_counter_threshold(u64::MAX);
+            config.cache(Some(Cache::new(cache).map_err(|e| LoadError::Runtime(format!("{e:#}")))?));
+        }
         let engine = Engine::new(&config).map_err(|e| LoadError::Runtime(format!("{e:#}")))?;
         let ticked = engine.clone();
         // A thread of its own, since a runaway policy may be blocking every async worker.

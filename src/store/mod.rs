@@ -1,3 +1,4 @@
 //! Places that keep the engine's records.
 
 pub mod cluster;
+pub mod sqlite;

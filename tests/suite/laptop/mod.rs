@@ -1,0 +1,4 @@
+//! The gate with no cluster, in temporary home folders.
+
+mod rules;
+mod store;
