@@ -16,6 +16,7 @@ pub mod ops;
 pub mod outbound;
 pub mod policy;
 pub mod slack;
+pub mod slack_api;
 pub mod store;
 pub mod tls;
 pub mod web;

@@ -3,29 +3,19 @@
 use std::{collections::HashMap, time::Duration};
 
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::time::Instant;
 
-use super::{
-    Api, Error, Method,
+use crate::slack_api::{
+    Api, Error,
     pace::{Limit, Pace},
+    require_internal,
 };
 
-const FLAGS: [&str; 6] = ["is_shared", "is_ext_shared", "is_pending_ext_shared", "is_org_shared", "is_im", "is_mpim"];
 const RECENT: Duration = Duration::from_secs(5);
 /// Of the 50 that Slack allows. The rest are kept for clicks.
 const CHECKS_FOR_CARDS: Limit = Limit(30, Duration::from_secs(60));
 
 type Checked = Result<(), Error>;
-
-/// Passes only if Slack says, now, that all six flags are false. A missing flag is not false.
-pub async fn require_internal(api: &Api, channel: &str) -> Result<(), Error> {
-    let answer = api.call(Method::CHANNEL, json!({"channel": channel})).await?;
-    match FLAGS.into_iter().find(|flag| answer["channel"][flag] != false) {
-        Some(flag) => Err(Error::NotInternal { channel: channel.to_owned(), flag }),
-        None => Ok(()),
-    }
-}
 
 /// The latest check of each channel, so that neither a burst nor a broken channel uses up the checks that clicks need.
 #[derive(Default)]

@@ -4,16 +4,13 @@
 
 mod acts;
 mod agenda;
-mod api;
 mod board;
 mod cards;
 mod channels;
 mod commands;
 mod courier;
-mod credentials;
 mod desk;
 mod home;
-mod pace;
 mod people;
 mod socket;
 
@@ -21,10 +18,7 @@ use std::sync::Arc;
 
 use futures::{Stream, StreamExt};
 
-pub use api::{Api, Error, Method};
-pub use channels::require_internal;
-pub use credentials::Credentials;
-
+pub use crate::slack_api::{Api, Credentials, Error, Method, require_internal};
 use crate::{engine::Records, gate::Settings, outbound::Outbound};
 
 /// How many envelopes may wait for a turn. Past that, they are acknowledged and dropped.

@@ -14,24 +14,31 @@ pub struct Credentials {
     pub(super) api_url: String,
 }
 
+fn token(value: impl Fn(&str) -> Option<String>, key: &str, prefix: &str) -> Result<String, String> {
+    let typed = value(key).ok_or(format!("the key {key} is missing"))?;
+    let token = typed.trim_start_matches('\u{feff}').trim();
+    let fits = token.starts_with(prefix) && token.bytes().all(|byte| byte.is_ascii_graphic());
+    fits.then(|| token.to_owned()).ok_or(format!("{key} must be one word that starts with {prefix}"))
+}
+
 impl Credentials {
     /// Reads `bot-token`, `app-token` and, optionally, `api-url`. The address is kept with the tokens,
     /// so that only someone who can already read them can have them sent elsewhere.
     pub fn read(value: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
-        let token = |key: &str, prefix: &str| {
-            let typed = value(key).ok_or(format!("the key {key} is missing"))?;
-            let token = typed.trim_start_matches('\u{feff}').trim();
-            let fits = token.starts_with(prefix) && token.bytes().all(|byte| byte.is_ascii_graphic());
-            fits.then(|| token.to_owned()).ok_or(format!("{key} must be one word that starts with {prefix}"))
-        };
+        let bot = Self::read_bot(&value)?;
+        Ok(Self { app_token: token(&value, "app-token", "xapp-")?, ..bot })
+    }
+
+    /// The same without `app-token`, which only Socket Mode needs.
+    pub fn read_bot(value: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let url = parse_url(&value("api-url").unwrap_or(SLACK.into())).map_err(|error| format!("api-url: {error}"))?;
         let nearby = url.host().and_then(|host| host.parse::<Ipv4Addr>().ok());
         if url.scheme_str() == Some("http") && !nearby.is_some_and(|ip| ip.is_loopback() || ip.is_private()) {
             return Err("api-url must be https, unless its host is a loopback or private IPv4 address".into());
         }
         Ok(Self {
-            bot_token: token("bot-token", "xoxb-")?,
-            app_token: token("app-token", "xapp-")?,
+            bot_token: token(&value, "bot-token", "xoxb-")?,
+            app_token: String::new(),
             api_url: url.to_string().trim_end_matches('/').to_owned(),
         })
     }

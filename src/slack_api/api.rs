@@ -38,6 +38,8 @@ impl Method {
     pub const PUBLISH_HOME: Self = Self::per_minute("views.publish", 100);
     pub const OPEN_DIALOG: Self = Self::per_minute("views.open", 100);
     pub const CHANNEL: Self = Self::per_minute("conversations.info", 50);
+    pub const OWN_CHANNELS: Self = Self::per_minute("users.conversations", 50);
+    pub const HISTORY: Self = Self::per_minute("conversations.history", 50);
     pub const USER: Self = Self::per_minute("users.info", 100);
     pub const GROUP_MEMBERS: Self = Self::per_minute("usergroups.users.list", 20);
 
@@ -71,7 +73,7 @@ impl Error {
 }
 
 pub struct Api {
-    pub(super) outbound: Outbound,
+    pub(crate) outbound: Outbound,
     credentials: Result<Credentials, String>,
     pace: Pace,
 }
@@ -91,7 +93,7 @@ impl Api {
         Self { outbound, credentials, pace: Pace::default() }
     }
 
-    pub(super) fn is_encrypted(&self) -> bool {
+    pub(crate) fn is_encrypted(&self) -> bool {
         !self.credentials.as_ref().is_ok_and(|credentials| credentials.api_url.starts_with("http:"))
     }
 
