@@ -20,6 +20,12 @@ deny contains "It deletes a protected workload that is running." if {
 	finding.code == "deletes-running-workload"
 }
 
+deny contains "It deletes protected data." if {
+	protected
+	some finding in input.blastRadius.findings
+	finding.code == "deletes-data"
+}
+
 deny contains standing.reason(rule, "A standing rule denies it.") if {
 	some rule in data.settings.rules
 	rule.verdict == "deny"
@@ -77,6 +83,8 @@ max_pods := data.settings.maxPods
 needs_person("breaks-disruption-budget")
 
 needs_person("borrows-rights")
+
+needs_person("bulk-change")
 
 needs_person("deletes-running-workload") if not unprotected
 

@@ -28,6 +28,10 @@ test_deleting_a_running_workload if {
 	t.row(t.found("deletes-running-workload"), {}) == ["deny", t.ask, "allow"]
 }
 
+test_deleting_data if {
+	t.row(t.found("deletes-data"), {}) == ["deny", t.ask, "allow"]
+}
+
 test_many_pods if {
 	t.row(t.pods(25), {}) == [t.ask, t.ask, "allow"]
 	t.row(t.pods(26), {}) == [t.ask, t.ask, t.ask]
@@ -42,7 +46,7 @@ test_the_pod_limit_holds_without_settings if {
 }
 
 test_findings_that_ask_everywhere[code] if {
-	some code in ["breaks-disruption-budget", "borrows-rights", "unknown-radius"]
+	some code in ["breaks-disruption-budget", "borrows-rights", "bulk-change", "unknown-radius"]
 	t.row(t.found(code), {}) == [t.ask, t.ask, t.ask]
 	"What was found." in t.decide({"blastRadius": t.found(code)}, {}).reasons
 }

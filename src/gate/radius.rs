@@ -93,6 +93,8 @@ impl Code {
     pub const LOWERS_PROTECTION: &str = "lowers-protection";
     pub const WIDENS_OWN_RIGHTS: &str = "widens-own-rights";
     pub const DELETES_RUNNING_WORKLOAD: &str = "deletes-running-workload";
+    pub const DELETES_DATA: &str = "deletes-data";
+    pub const BULK_CHANGE: &str = "bulk-change";
     pub const BREAKS_DISRUPTION_BUDGET: &str = "breaks-disruption-budget";
     pub const BORROWS_RIGHTS: &str = "borrows-rights";
     pub const UNKNOWN_RADIUS: &str = "unknown-radius";
