@@ -51,6 +51,14 @@ pub struct FieldChange {
     pub to: Option<String>,
 }
 
+impl FieldChange {
+    /// The path of words that an action publishes. Whoever decides is shown all of them, line by line.
+    pub const WHOLE_TEXT: &str = "whole text";
+    /// What fits every card and terminal, once escaped.
+    pub const WHOLE_TEXT_CHARACTERS: usize = 1900;
+    pub const WHOLE_TEXT_BYTES: usize = 3000;
+}
+
 /// A write, in terms that hold for every domain. All of its text is safe for agents to read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

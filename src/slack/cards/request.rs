@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Act, Aim, Message, blocks::*, grantable_scopes};
 use crate::gate::{
     Action, Actor, Approval, ApprovalPhase, BlastRadius, Choice, Decision, Downtime, Effect, Entry, Execution,
-    FieldChange, Protection, Reversibility, Ruling, Severity, settings::short_agent, text::counted,
+    FieldChange, Protection, Reversibility, Ruling, Severity, redact::shown, settings::short_agent, text::counted,
 };
 
 const MOST_CHANGES: usize = 6;
@@ -54,6 +54,12 @@ fn who(actor: &Actor, cluster: &str, width: usize) -> Value {
 }
 
 fn change(change: &FieldChange, width: usize) -> String {
+    if let (FieldChange::WHOLE_TEXT, Some(words)) = (change.path.as_str(), &change.to)
+        && words.len() <= FieldChange::WHOLE_TEXT_BYTES
+    {
+        let lines: Vec<_> = words.lines().map(|line| shown(line, FieldChange::WHOLE_TEXT_CHARACTERS)).collect();
+        return format!("{}:\n{}", change.path, lines.join("\n"));
+    }
     let value = |value: &Option<String>| value.as_ref().map_or("(none)".into(), |value| clean(value, width / 2));
     format!("{}: {} → {}", clean(&change.path, width / 2), value(&change.from), value(&change.to))
 }
