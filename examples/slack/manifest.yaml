@@ -20,9 +20,13 @@ oauth_config:
     bot:
       - chat:write
       - commands
-      # To check that a public or private channel is not shared. Neither reads messages.
+      # To check that a public or private channel is not shared, and to list the bot's own. Neither reads messages.
       - channels:read
       - groups:read
+      # Only for the gateway's slack_read_channel tool, and best given to an app of its own (docs/slack-posts.md).
+      # The gate needs no im: or mpim: scope, and no chat:write.public.
+      # - channels:history
+      # - groups:history
       # To check that whoever clicks is a full member, and in a listed user group.
       - users:read
       - usergroups:read

@@ -1,3 +1,6 @@
 //! The places where agents act.
 
+mod arguments;
+pub mod filesystem;
 pub mod kubernetes;
+pub mod slack;

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod laptop;
+mod hosted;
 mod ledger;
 mod policy;
 mod slack;

@@ -122,3 +122,12 @@ fn an_agents_text_stays_inert_hides_credentials_and_always_fits() {
     }
     assert!(workspace.messages.iter().all(|message| !message.text.contains("EVIL")));
 }
+
+#[test]
+fn words_that_an_action_publishes_are_on_its_card_in_full() {
+    let gate = Gate::new();
+    let text = format!("{}\n\n{} the end", "\"".repeat(1300), "語".repeat(550));
+    let whole = FieldChange { path: FieldChange::WHOLE_TEXT.into(), from: None, to: Some(text.clone()) };
+    let card = gate.park("api", |proposal| proposal.action.changes = vec![whole]);
+    assert_has(&words(&card.blocks), &text);
+}

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::{APP_TOKEN, BOT_TOKEN, CY, Fault, GROUP, Posted, Shared, TEAM, Workspace, limits};
 
 /// Each method's name, scope, and how many calls it takes in how many seconds.
-const METHODS: [(&str, &str, usize, u64); 11] = [
+const METHODS: [(&str, &str, usize, u64); 12] = [
     ("apps.connections.open", "", 50, 60),
     ("auth.test", "", 200, 60),
     // One a second in each channel, with short bursts.
@@ -27,6 +27,7 @@ const METHODS: [(&str, &str, usize, u64); 11] = [
     ("views.open", "", 100, 60),
     ("conversations.info", "channels:read", 50, 60),
     ("conversations.history", "channels:history", 50, 60),
+    ("users.conversations", "channels:read", 50, 60),
     ("users.info", "users:read", 100, 60),
     ("usergroups.users.list", "usergroups:read", 20, 60),
 ];
@@ -198,10 +199,24 @@ impl Workspace {
             }
             "conversations.info" => Ok(json!({"channel": channel?})),
             "conversations.history" => channel.and_then(|_| self.history(&given("channel"), arguments)),
+            "users.conversations" => self.own_channels(&given("cursor")),
             "users.info" => Ok(json!({"user": self.users.get(&given("user")).ok_or("user_not_found")?})),
             "usergroups.users.list" if given("usergroup") == GROUP => Ok(json!({"users": [CY]})),
             _ => Err("no_such_subteam"),
         }
+    }
+
+    /// Two at a time, since Slack may send fewer than were asked for.
+    fn own_channels(&self, cursor: &str) -> Answer {
+        let joined = |(id, channel): &(&String, &Value)| id.as_str() >= cursor && channel["is_member"] != false;
+        let mut rest = self.channels.iter().filter(joined).map(|(id, channel)| {
+            let mut channel = channel.clone();
+            channel["id"] = id.as_str().into();
+            channel
+        });
+        let page: Vec<_> = rest.by_ref().take(2).collect();
+        let cursor = rest.next().map_or(json!(""), |next| next["id"].clone());
+        Ok(json!({"channels": page, "response_metadata": {"next_cursor": cursor}}))
     }
 
     /// Newest first, without replies.
