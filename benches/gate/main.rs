@@ -10,6 +10,7 @@ mod browser;
 mod cluster;
 mod commands;
 mod decisions;
+mod files;
 mod ledger;
 mod load;
 mod measure;
@@ -30,6 +31,9 @@ async fn main() {
     let wanted = |part: &str| parts.is_empty() || parts.iter().any(|named| named == part);
     if wanted("assess") {
         assess::run();
+    }
+    if wanted("files") {
+        files::run().await;
     }
     let cluster = Cluster::prepare().await;
     if wanted("decisions") {
