@@ -3,7 +3,7 @@ TOOLS ?= $(CURDIR)/.tools/env
 export TOOLS
 BIN := $(TOOLS)/bin
 PYTHON := $(TOOLS)-python/bin/python
-SCRIPTS := .ci/run $(wildcard scripts/*.sh kind/*.sh kind/lib/*.sh policy/*.sh)
+SCRIPTS := .ci/run $(wildcard scripts/*.sh kind/*.sh kind/lib/*.sh policy/*.sh examples/*/*.sh)
 
 .PHONY: help tools demo test e2e bench image up down generate lint
 .NOTPARALLEL:
@@ -49,6 +49,8 @@ lint: tools ## Check formatting, lints and generated files
 	"$(PYTHON)" -m ruff format --check --no-cache .
 	"$(PYTHON)" -m ruff check --no-cache .
 	"$(PYTHON)" -m mypy --strict --cache-dir=/dev/null scripts
+	scripts/agent-env.sh
+	"$(PYTHON)" -m mypy --strict --cache-dir="$(TOOLS)-agent/mypy" --python-executable="$(TOOLS)-agent/bin/python" examples/incident-agent/src
 	scripts/check-chart.sh
 	scripts/check-page.sh
 	cargo clippy --locked --all-targets -- -D warnings

@@ -9,6 +9,8 @@ opa test policy
 # The example reads the clock, so only its own tests, which set the clock, hold with it.
 opa test policy examples/policy --run change_window
 scripts/browser.sh
+scripts/agent-env.sh
+"$TOOLS-agent/bin/python" -m pytest --quiet examples/incident-agent
 
 # These go first, and have the cores to themselves.
 cargo test --locked -- --skip cluster:: "$@"

@@ -9,6 +9,7 @@ mod cli;
 mod controls;
 mod escapes;
 mod explain;
+mod incident_agent;
 mod jobs;
 mod ledger;
 mod onboarding;
