@@ -55,6 +55,13 @@ pub trait Store<K: Kind>: Send + Sync {
     fn watch(&self) -> BoxStream<'static, Change<Stored<K>>>;
     /// Succeeds if the record is gone already.
     async fn delete(&self, name: &str) -> Result<(), StoreError>;
+    /// Leaves a record that has changed since it was read. A store whose records people edit must do this in one step.
+    async fn delete_unchanged(&self, record: &Stored<K>) -> Result<(), StoreError> {
+        match self.get(&record.name).await? {
+            Some(current) if current.version == record.version => self.delete(&record.name).await,
+            _ => Ok(()),
+        }
+    }
 }
 
 impl<K: Kind> dyn Store<K> {

@@ -155,4 +155,12 @@ impl<K: Kind> Store<K> for ClusterStore<K> {
     async fn delete(&self, name: &str) -> Result<(), StoreError> {
         self.send::<IgnoredAny>(Self::request(Method::DELETE, name), vec![]).await.map(drop)
     }
+
+    async fn delete_unchanged(&self, record: &Stored<K>) -> Result<(), StoreError> {
+        let options = serde_json::json!({"preconditions": {"resourceVersion": record.version}});
+        match self.send::<IgnoredAny>(Self::request(Method::DELETE, &record.name), options.to_string().into()).await {
+            Err(StoreError::Conflict) => Ok(()),
+            other => other.map(drop),
+        }
+    }
 }
