@@ -13,8 +13,7 @@ use axum::{
 use tokio::io::AsyncReadExt;
 use tokio_util::io::ReaderStream;
 
-use super::journal::Handle;
-use crate::{k8s::names::ARCHIVE_PATH, ops};
+use crate::{k8s::names::ARCHIVE_PATH, keeper::journal::Handle, ops};
 
 pub async fn serve(address: SocketAddr, path: PathBuf, journal: Handle) -> anyhow::Result<()> {
     let routes = Router::new().route(ARCHIVE_PATH, get(download)).with_state((path, journal));

@@ -8,10 +8,10 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::journal::Handle;
 use crate::{
     engine::{Change, Records},
     gate::{ApprovalPhase, Outcome},
+    keeper::{Tally, journal::Handle},
 };
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(500);
@@ -24,10 +24,8 @@ pub struct Metrics {
     journal_lag: Gauge,
     journal_bytes: Gauge,
     journal_seq: Gauge,
-    pub anchored_seq: Gauge,
-    pub journal_failures: Counter,
     pub gaps: Counter,
-    pub pruned: Counter,
+    pub upkeep: Tally,
 }
 
 impl Metrics {
@@ -42,14 +40,14 @@ impl Metrics {
             ("journal_lag_seconds", "How long the oldest unwritten event has waited", &metrics.journal_lag),
             ("journal_size_bytes", "The size of the ledger file", &metrics.journal_bytes),
             ("journal_seq", "The last line on disk", &metrics.journal_seq),
-            ("journal_anchored_seq", "The last line anchored in the cluster", &metrics.anchored_seq),
+            ("journal_anchored_seq", "The last line anchored in the cluster", &metrics.upkeep.anchored_seq),
         ] {
             registry.register(name, help, gauge.clone());
         }
         for (name, help, counter) in [
-            ("journal_failures", "Failed tries to open or write the ledger file", &metrics.journal_failures),
+            ("journal_failures", "Failed tries to open or write the ledger file", &metrics.upkeep.journal_failures),
             ("journal_gaps", "Times that the ledger file was found short of its anchor", &metrics.gaps),
-            ("pruned_entries", "Ledger entries removed from the cluster", &metrics.pruned),
+            ("pruned_entries", "Ledger entries removed from the cluster", &metrics.upkeep.pruned),
         ] {
             registry.register(name, help, counter.clone());
         }

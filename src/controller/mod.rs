@@ -3,13 +3,10 @@
 mod announce;
 mod archive;
 mod audit;
-mod journal;
 mod metrics;
 mod notifier;
-mod prune;
-mod sources;
+mod site;
 mod spike;
-mod volume;
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, sync::OnceLock};
 
@@ -21,7 +18,7 @@ use prometheus_client::registry::Registry;
 use crate::{
     engine::{Domain, Records, Steward},
     k8s::{self, events::Events, names::CONTROLLER},
-    keeper::scheduler,
+    keeper::{LEDGER_FILE, journal::Journal, prune::Pruner, scheduler, sources::Sources},
     ops,
 };
 
@@ -48,16 +45,12 @@ pub async fn run(
     let events = Events::start(client.clone(), CONTROLLER);
     let auditor = audit::Auditor::register(&mut registry, client.clone(), namespace, events.clone());
     let metrics = metrics::Metrics::register(&mut registry);
-    let path = options.ledger_dir.join("ledger.jsonl");
-    let sources = sources::Sources { client: client.clone(), namespace: namespace.clone(), records: records.clone() };
+    let path = options.ledger_dir.join(LEDGER_FILE);
     let announcer = announce::Announcer::start(client.clone(), events.clone(), metrics.clone());
-    let (writer, journal) = journal::Journal::new(path.clone(), sources, announcer, metrics.clone());
-    let pruner = prune::Pruner {
-        client: client.clone(),
-        records: records.clone(),
-        journal: journal.clone(),
-        metrics: metrics.clone(),
-    };
+    let site = Arc::new(site::ClusterSite { client: client.clone(), namespace: namespace.clone(), announcer });
+    let sources = Sources { records: records.clone(), site };
+    let (writer, journal) = Journal::new(path.clone(), sources, metrics.upkeep.clone());
+    let pruner = Pruner { records: records.clone(), journal: journal.clone(), tally: metrics.upkeep.clone() };
     let (spikes, reports) = spike::Watcher::register(&mut registry, client.clone(), records.clone(), events.clone());
     let secrets = kube::Api::namespaced(client.clone(), namespace);
     let notifier = notifier::Notifier::register(&mut registry, secrets, records.clone(), reports, &options.ledger_dir);

@@ -1,4 +1,4 @@
-//! The ledger file on the controller's volume. Every call blocks.
+//! The ledger file. Every call blocks.
 
 use std::{
     collections::HashSet,
@@ -30,7 +30,7 @@ impl Volume {
         let open = || {
             let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
             match file.try_lock() {
-                Err(TryLockError::WouldBlock) => bail!("another controller is writing it"),
+                Err(TryLockError::WouldBlock) => bail!("another process is writing it"),
                 locked => locked?,
             }
             // What a killed writer left may be in memory only, and pruning is about to rely on it.
@@ -136,7 +136,7 @@ mod tests {
         let path = directory.path().join("ledger.jsonl");
         let mut volume = Volume::open(&path).unwrap();
         volume.append(b"one\n").unwrap();
-        assert!(format!("{:#}", Volume::open(&path).err().unwrap()).contains("another controller"));
+        assert!(format!("{:#}", Volume::open(&path).err().unwrap()).contains("another process"));
         std::fs::write(&path, "").unwrap();
         assert!(!volume.is_intact());
         std::fs::remove_file(&path).unwrap();

@@ -1,4 +1,4 @@
-//! Keeps etcd small, by removing records whose story the file on disk already tells.
+//! Keeps the store small, by removing records whose story the file on disk already tells.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -9,19 +9,12 @@ use std::{
 use arc_swap::ArcSwap;
 use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
-use kube::{
-    Api, Client,
-    api::{DeleteParams, Preconditions},
-    core::DynamicObject,
-};
 
-use super::{journal::Handle, metrics::Metrics};
+use super::{Tally, journal::Handle};
 use crate::{
     engine::{Records, Store},
     gate::{ApprovalPhase, Outcome, Period, Settings, Undo, UndoSpec},
-    k8s,
     ledger::{Chronicled, Ended},
-    store::cluster::resource,
 };
 
 /// Until then, a late review of the same request may still look for its entry.
@@ -33,10 +26,9 @@ const LONGEST_UNDO: SignedDuration = SignedDuration::from_hours(1);
 const AT_ONCE: usize = 8;
 
 pub struct Pruner {
-    pub client: Client,
     pub records: Records,
     pub journal: Handle,
-    pub metrics: Metrics,
+    pub tally: Tally,
 }
 
 /// The entries to remove, out of the `ended` ones and `open` others.
@@ -75,7 +67,8 @@ impl Pruner {
         }
     }
 
-    async fn round(&self, settings: Arc<Settings>, sweep: bool) -> anyhow::Result<()> {
+    /// `sweep` also looks for leftovers that no removal of this round accounts for.
+    pub async fn round(&self, settings: Arc<Settings>, sweep: bool) -> anyhow::Result<()> {
         let (now, retention) = (Timestamp::now(), settings.ledger.retention);
         let surplus =
             self.journal.ask(move |scribe| surplus(scribe.ended(), scribe.open_entries(), &settings, now)).await?;
@@ -112,7 +105,7 @@ impl Pruner {
             self.records.approvals.delete(&id).await?;
         }
         self.records.entries.delete(&id).await?;
-        self.metrics.pruned.inc();
+        self.tally.pruned.inc();
         Ok(Some(id))
     }
 
@@ -166,19 +159,13 @@ impl Pruner {
         end: fn(&K) -> Option<Timestamp>,
         now: Timestamp,
     ) -> anyhow::Result<()> {
-        let api = Api::<DynamicObject>::all_with(self.client.clone(), &resource::<K>());
         for record in store.list().await? {
             let fact = K::fact(&record, true);
             if end(&record.spec).is_some_and(|end| end < now)
                 && self.journal.ask(move |scribe| scribe.knows(&fact)).await?
             {
                 // Somebody may have extended it since it was listed.
-                let unchanged = Preconditions { resource_version: Some(record.version), uid: None };
-                if let Err(error) = api.delete(&record.name, &DeleteParams::default().preconditions(unchanged)).await
-                    && !matches!(k8s::status_code(&error), Some(404 | 409))
-                {
-                    anyhow::bail!(k8s::describe(&error));
-                }
+                store.delete_unchanged(&record).await?;
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Writes the ledger file and anchors its head. Nothing else waits for it, so a failing volume stops only pruning.
 
-use std::{io::Write, path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use futures::StreamExt;
@@ -10,17 +10,14 @@ use tokio::{
     task::block_in_place,
     time::{Instant, MissedTickBehavior},
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    announce::Announcer,
-    metrics::Metrics,
+    Site, Tally,
     sources::{Sighting, Sources},
     volume::Volume,
 };
-use crate::{
-    k8s::{self, anchor::Anchor},
-    ledger::{Head, Scribe},
-};
+use crate::ledger::{Head, Scribe};
 
 /// The most records that share one fsync.
 const BATCH: usize = 256;
@@ -46,7 +43,7 @@ pub struct Written {
 
 type Question = Box<dyn FnOnce(&Scribe) + Send>;
 
-/// The rest of the controller's view of the journal.
+/// The rest of the process's view of the journal.
 #[derive(Clone)]
 pub struct Handle {
     pub written: watch::Receiver<Written>,
@@ -68,25 +65,23 @@ impl Handle {
 pub struct Journal {
     path: PathBuf,
     sources: Sources,
-    anchor: Anchor,
-    announcer: Announcer,
-    metrics: Metrics,
+    tally: Tally,
     written: watch::Sender<Written>,
     questions: mpsc::Receiver<Question>,
 }
 
 impl Journal {
-    pub fn new(path: PathBuf, sources: Sources, announcer: Announcer, metrics: Metrics) -> (Self, Handle) {
+    pub fn new(path: PathBuf, sources: Sources, tally: Tally) -> (Self, Handle) {
         let (written, watched) = watch::channel(Written { behind_since: Some(Instant::now()), ..Written::default() });
         let (asking, questions) = mpsc::channel(1);
-        let anchor = Anchor::new(&sources.client, &sources.namespace);
-        let journal = Self { path, sources, anchor, announcer, metrics, written, questions };
+        let journal = Self { path, sources, tally, written, questions };
         (journal, Handle { written: watched, questions: asking })
     }
 
     /// Blocks on the disk, so it needs a task of its own.
     pub async fn run(mut self) {
-        tokio::spawn(keep_anchored(self.anchor.clone(), self.written.subscribe(), self.metrics.clone()));
+        let anchoring = keep_anchored(self.sources.site.clone(), self.written.subscribe(), self.tally.clone());
+        let _anchoring = AbortOnDropHandle::new(tokio::spawn(anchoring));
         let mut pause = TICK;
         loop {
             let Err(error) = match self.open().await {
@@ -103,9 +98,28 @@ impl Journal {
         }
     }
 
+    /// Writes and anchors what the store holds now, and then only answers questions, until no handle is left.
+    pub async fn catch_up(mut self) -> anyhow::Result<()> {
+        let (mut volume, mut scribe) = self.open().await?;
+        let mut sightings = self.sources.listing();
+        while let Some(sighting) = sightings.next().await {
+            sighting(&mut scribe, Timestamp::now());
+        }
+        if !scribe.unwritten().is_empty() {
+            let appended = block_in_place(|| volume.append(scribe.unwritten()));
+            appended.with_context(|| format!("cannot write {}", self.path.display()))?;
+        }
+        self.publish(&volume, &mut scribe);
+        self.sources.site.set_anchor(scribe.head()).await?;
+        while let Some(question) = self.questions.recv().await {
+            question(&scribe);
+        }
+        Ok(())
+    }
+
     fn failed(&self, error: &anyhow::Error) {
         tracing::error!(error = format!("{error:#}"), "cannot write the ledger; nothing is pruned until it can");
-        self.metrics.journal_failures.inc();
+        self.tally.journal_failures.inc();
         self.written.send_modify(|written| {
             written.healthy = false;
             written.behind_since.get_or_insert_with(Instant::now);
@@ -117,7 +131,7 @@ impl Journal {
         let mut volume = block_in_place(|| Volume::open(&self.path))?;
         let live = self.sources.entry_names().await?;
         let own = self.written.borrow().head.clone();
-        let anchor = if own.seq > 0 { own } else { self.anchor.read().await?.unwrap_or_default() };
+        let anchor = if own.seq > 0 { own } else { self.sources.site.anchor().await?.unwrap_or_default() };
         let scribe = block_in_place(|| volume.resume(&live, &anchor))?;
         Ok((volume, scribe))
     }
@@ -160,30 +174,32 @@ impl Journal {
                 return Ok(());
             }
         }
+        self.publish(volume, scribe);
+        Ok(())
+    }
+
+    /// To be called once the scribe's lines are on disk.
+    fn publish(&self, volume: &Volume, scribe: &mut Scribe) {
         let (head, length) = (scribe.head().clone(), Some(volume.length()));
         self.written.send_replace(Written { head, length, healthy: true, behind_since: None });
-        let lines = scribe.take_unwritten();
-        // The file is the record. A closed standard output must not stop it.
-        let _ = std::io::stdout().write_all(&lines);
-        self.announcer.announce(&lines);
-        Ok(())
+        self.sources.site.wrote(&scribe.take_unwritten());
     }
 }
 
-async fn keep_anchored(anchor: Anchor, mut written: watch::Receiver<Written>, metrics: Metrics) {
+async fn keep_anchored(site: Arc<dyn Site>, mut written: watch::Receiver<Written>, tally: Tally) {
     let mut anchored = Head::default();
     loop {
         let moved = written.wait_for(|written| written.head != anchored);
         let _ = tokio::time::timeout(ANCHOR_REFRESH, moved).await.map(drop);
         let head = written.borrow().head.clone();
         if head.seq > 0 {
-            match anchor.write(&head).await {
+            match site.set_anchor(&head).await {
                 Ok(()) => {
-                    metrics.anchored_seq.set(head.seq as i64);
+                    tally.anchored_seq.set(head.seq as i64);
                     anchored = head;
                 }
                 Err(error) => {
-                    tracing::warn!(error = k8s::describe(&error), "cannot anchor the ledger's head");
+                    tracing::warn!(error = format!("{error:#}"), "cannot anchor the ledger's head");
                     tokio::time::sleep(5 * TICK).await;
                 }
             }
