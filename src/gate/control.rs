@@ -5,11 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, BlastRadius, Job, Kind, Record, Ruling, Severity,
-    approval::LONGEST_REASON,
-    redact::shown,
-    settings::{service_account, service_account_username},
-    text::selects,
+    Action, BlastRadius, Job, Kind, Record, Ruling, Severity, approval::LONGEST_REASON, redact::shown,
+    settings::service_account_username, text::selects,
 };
 
 /// The longest that a grant may last.
@@ -57,10 +54,10 @@ pub fn agent_username(typed: &str) -> String {
         .map_or_else(|| typed.to_owned(), |(namespace, name)| service_account_username(namespace, name).to_lowercase())
 }
 
-/// Whether `typed` is this username, its `namespace/name`, or its service account's bare name.
+/// Whether `typed` is this username, its `namespace/name`, or the bare name that ends it, as in `mcp:name`.
 pub fn means(typed: &str, username: &str) -> bool {
     agent_username(typed) == username
-        || service_account(username).is_some_and(|(_, name)| name.eq_ignore_ascii_case(typed.trim()))
+        || username.rsplit_once(':').is_some_and(|(_, name)| name.eq_ignore_ascii_case(typed.trim()))
 }
 
 fn namespaces(typed: &[String]) -> Vec<String> {
