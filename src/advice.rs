@@ -1,5 +1,7 @@
 //! The gate's answers, written for a model to act on: nothing changed, the radius, why, and one next step.
 
+use std::sync::OnceLock;
+
 use jiff::Timestamp;
 
 use crate::{
@@ -8,6 +10,22 @@ use crate::{
 };
 
 pub const NO_OTHER_ROUTE: &str = "Do not retry or try another route.";
+
+static LOCAL_PROGRAM: OnceLock<String> = OnceLock::new();
+
+/// Says that this process serves a gate with no cluster, which a command reaches with `environment` before it.
+pub fn point_to_laptop(environment: String) {
+    LOCAL_PROGRAM.get_or_init(|| format!("{environment}blastgate --local"));
+}
+
+pub fn is_on_laptop() -> bool {
+    LOCAL_PROGRAM.get().is_some()
+}
+
+/// What a person types, before a command's name, to reach the gate that this process serves.
+pub fn program() -> &'static str {
+    LOCAL_PROGRAM.get().map_or("blastgate", String::as_str)
+}
 
 /// The action, its radius and its findings, indented.
 fn radius(answer: &Answer) -> String {
@@ -51,7 +69,8 @@ pub fn refusal(answer: &Answer, agent: &str) -> Option<String> {
             };
             let next = format!(
                 "{touched}{NO_OTHER_ROUTE} Stop, and report what is done and what is left. Only a person can go on from here:\n  \
-                 blastgate undo --run {run}\n  blastgate resume {agent}"
+                 {0} undo --run {run}\n  {0} resume {agent}",
+                program()
             );
             (cause, next)
         }

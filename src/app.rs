@@ -8,14 +8,8 @@ use std::{io::Write, process::ExitCode, sync::Arc};
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::{
-    cli, controller,
-    domains::kubernetes::{Executor, Rewinder},
-    gate::Via,
-    host::Hosted,
-    k8s, ops,
-    outbound::Outbound,
-    store::cluster::{Requests, records},
-    web, webhook,
+    cli, controller, domains::kubernetes::Executor, gate::Via, host::Hosted, k8s, ops, outbound::Outbound,
+    store::cluster::records, web, webhook,
 };
 
 #[derive(Parser, Debug)]
@@ -51,10 +45,11 @@ impl App {
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    pub async fn run(mut self) -> anyhow::Result<ExitCode> {
+        self.connection.hosting = cli::Hosting { replayable: hosted::replayable, reversers: hosted::reversers };
         match self.command {
             Command::Cli(command) => return command.run(&self.connection).await,
-            Command::Ui(options) => web::run(options, page_backend(&self.connection).await?).await?,
+            Command::Ui(options) => serve_page(options, &self.connection).await?,
             Command::Completion { shell } => {
                 // The generator panics if it cannot write.
                 let mut script = Vec::new();
@@ -78,17 +73,26 @@ impl App {
     }
 }
 
-async fn page_backend(connection: &cli::Connection) -> anyhow::Result<web::Backend> {
-    let session = connection.open().await?;
-    let (username, _) = cli::whoami(&session.client).await.map_err(cli::api_error)?;
+async fn serve_page(options: web::Options, connection: &cli::Connection) -> anyhow::Result<()> {
+    let session = connection.open_via(Via::Web).await?;
     // Not everyone who may decide may read the settings.
-    let place = match session.settings().await {
-        Ok(settings) if !settings.cluster_name.is_empty() => settings.cluster_name,
-        _ => connection.config().await?.cluster_url.authority().map(ToString::to_string).unwrap_or_default(),
-    };
-    let person = Box::new(Requests::new(session.client.clone(), Via::Web));
-    let reversers = vec![Arc::new(Rewinder::new(session.client)) as _];
-    Ok(web::Backend { place, username, records: session.records, person, reversers })
+    let named = session.settings().await.ok().map(|settings| settings.cluster_name).filter(|name| !name.is_empty());
+    let cli::Session { records, person, reversers, place } = session;
+    let backend = |place, username| web::Backend { place, username, records, person, reversers };
+    match place {
+        cli::Place::Cluster(cluster) => {
+            let (username, _) = cli::whoami(&cluster.client).await.map_err(cli::api_error)?;
+            let server = connection.config().await?.cluster_url.authority().map(ToString::to_string);
+            web::run(options, backend(named.or(server).unwrap_or_default(), username)).await
+        }
+        cli::Place::Laptop { upkeep, username } => {
+            ops::start_logging();
+            tokio::select! {
+                served = web::run(options, backend(named.unwrap_or_else(crate::local::machine), username)) => served,
+                () = upkeep.keep() => Ok(()),
+            }
+        }
+    }
 }
 
 async fn start_workload(workload: &ops::Workload) -> anyhow::Result<(kube::Client, crate::engine::Records)> {

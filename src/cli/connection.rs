@@ -9,16 +9,17 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use crate::{
-    engine::Records,
-    gate::{Settings, Via},
-    k8s,
-    store::cluster::{Requests, records},
-};
+use super::session::Hosting;
+use crate::{engine::Records, gate::Settings, k8s, store::cluster::records};
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Connection")]
 pub struct Connection {
+    /// Use the gate on this machine, in $BLASTGATE_HOME or ~/.blastgate, and no cluster
+    #[arg(long, global = true, env = "BLASTGATE_LOCAL", value_parser = clap::builder::FalseyValueParser::new())]
+    pub local: bool,
+    #[arg(skip)]
+    pub hosting: Hosting,
     /// The kubeconfig file to use
     #[arg(long, global = true)]
     pub kubeconfig: Option<PathBuf>,
@@ -30,7 +31,8 @@ pub struct Connection {
     pub gate_namespace: String,
 }
 
-pub struct Session {
+#[derive(Clone)]
+pub struct ClusterSession {
     pub client: Client,
     pub records: Records,
     pub gate_namespace: String,
@@ -38,6 +40,7 @@ pub struct Session {
 
 impl Connection {
     pub async fn config(&self) -> anyhow::Result<Config> {
+        anyhow::ensure!(!self.local, "this command needs a cluster, and --local (or BLASTGATE_LOCAL) uses none");
         let mut config = self.load().await.context("cannot load a kubeconfig")?;
         // By default the client resends a write that may have landed, and backs off for minutes.
         config.default_retry = false;
@@ -54,9 +57,9 @@ impl Connection {
         Ok(config)
     }
 
-    pub async fn open(&self) -> anyhow::Result<Session> {
+    pub async fn cluster(&self) -> anyhow::Result<ClusterSession> {
         let client = Client::try_from(self.config().await?)?;
-        Ok(Session {
+        Ok(ClusterSession {
             records: records(&client, &self.gate_namespace),
             client,
             gate_namespace: self.gate_namespace.clone(),
@@ -76,11 +79,7 @@ pub async fn whoami(client: &Client) -> kube::Result<(String, Vec<String>)> {
     Ok((user.username.unwrap_or_default(), user.groups.unwrap_or_default()))
 }
 
-impl Session {
-    pub fn requests(&self) -> Requests {
-        Requests::new(self.client.clone(), Via::Cli)
-    }
-
+impl ClusterSession {
     pub async fn settings(&self) -> anyhow::Result<Settings> {
         let map =
             kube::Api::namespaced(self.client.clone(), &self.gate_namespace).get_opt(k8s::names::SETTINGS_MAP).await;

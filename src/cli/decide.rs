@@ -7,11 +7,13 @@ use futures::StreamExt;
 use jiff::Timestamp;
 
 use super::{
-    connection::Session,
+    Session,
     grant::{self, Bounds},
     names,
     output::{Output, complain, line, say},
-    program, wait,
+    program,
+    session::waiting,
+    wait,
 };
 use crate::gate::{Approval, ApprovalSpec, Choice, Freeze, GrantSpec};
 
@@ -40,7 +42,7 @@ impl Decide {
             let mut named = BTreeSet::new();
             return Ok(self.names.iter().filter(|name| named.insert(*name)).cloned().collect());
         };
-        let open = session.requests().open().await?.into_iter().filter(|request| request.spec.run == *run);
+        let open = waiting(&session.records).await?.into_iter().filter(|request| request.spec.run == *run);
         let names: Vec<_> = open.map(|request| request.name).collect();
         ensure!(!names.is_empty(), "run {run} has no open requests");
         Ok(names)
@@ -50,7 +52,7 @@ impl Decide {
     async fn stamp(&self, session: &Session, names: &[String], choice: Choice) -> Vec<Approval> {
         let mut decided = Vec::new();
         for name in names {
-            match session.requests().decide(name, choice, self.reason.as_deref()).await {
+            match session.person.decide(name, choice, self.reason.as_deref()).await {
                 Ok(request) => decided.push(request),
                 Err(error) => complain(&error.context(format!("pendingapproval/{name}"))),
             }
@@ -80,7 +82,7 @@ pub struct Approve {
 
 impl Approve {
     pub async fn run(self, session: &Session) -> anyhow::Result<ExitCode> {
-        let (requests, names) = (session.requests(), self.decide.targets(session).await?);
+        let (requests, names) = (&session.person, self.decide.targets(session).await?);
         if self.bounds.is_some() {
             // A grant that would be refused must not leave half of the command done.
             let first = session.records.approvals.get(&names[0]).await?;
@@ -157,7 +159,7 @@ pub struct Note {
 
 impl Note {
     pub async fn run(self, session: &Session) -> anyhow::Result<()> {
-        session.requests().note(&self.name, &self.text).await?;
+        session.person.note(&self.name, &self.text).await?;
         Ok(say(&format!("pendingapproval/{} noted", self.name))?)
     }
 }

@@ -4,7 +4,7 @@ use anyhow::bail;
 use jiff::Timestamp;
 
 use super::{
-    connection::Session,
+    Session,
     names::{self, short_agent},
     output::{Output, line, say},
     program,
@@ -39,6 +39,7 @@ impl Freeze {
             agents.push(match typed.trim() {
                 typed if !typed.contains('*') => session.agent(typed).await?,
                 pattern if pattern.starts_with('*') || pattern.contains(['/', ':', '@']) => agent_username(pattern),
+                pattern if session.is_local() => bail!("{pattern:?} would miss every agent; write *:{pattern}"),
                 pattern => {
                     bail!("{pattern:?} would miss every service account; write NAMESPACE/{pattern} or */{pattern}")
                 }
@@ -46,7 +47,7 @@ impl Freeze {
         }
         let until = self.length.map(|length| Timestamp::now() + length.0);
         let spec = FreezeSpec { agents, scopes: self.namespace, until, reason: self.reason, by: String::new() };
-        let freeze = session.requests().freeze(spec).await?;
+        let freeze = session.person.freeze(spec).await?;
         let lift = format!("To lift it: {} unfreeze {}\n", program(), freeze.name);
         self.output.print(&encode::<FreezeSpec>(&freeze), || line(&describe(&freeze)) + &lift)
     }
@@ -87,7 +88,7 @@ impl Unfreeze {
             self.names = freezes.into_iter().map(|freeze| freeze.name).collect();
         }
         for name in self.names {
-            session.requests().unfreeze(&name).await?;
+            session.person.unfreeze(&name).await?;
             say(&format!("freeze/{name} lifted"))?;
         }
         Ok(())

@@ -4,7 +4,7 @@ use anyhow::Context;
 use jiff::Timestamp;
 
 use super::{
-    connection::Session,
+    Session,
     names::{self, short_agent},
     output::{Output, line, relative, say, table_or},
 };
@@ -85,7 +85,7 @@ impl Grant {
             Some(Command::List(output)) => list(session, output).await,
             Some(Command::Revoke { names }) => {
                 for name in names {
-                    session.requests().revoke(&name).await?;
+                    session.person.revoke(&name).await?;
                     say(&format!("grant/{name} revoked"))?;
                 }
                 Ok(())
@@ -94,7 +94,7 @@ impl Grant {
                 let (agent, bounds) =
                     self.agent.zip(self.bounds).context("a grant needs an agent, --for and --writes")?;
                 let spec = bounds.grant(session.agent(&agent).await?, self.namespace, &self.reason);
-                let grant = session.requests().grant(spec).await?;
+                let grant = session.person.grant(spec).await?;
                 self.output.print(&encode::<GrantSpec>(&grant), || describe(&grant))
             }
         }

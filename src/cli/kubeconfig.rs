@@ -112,7 +112,7 @@ impl Kubeconfig {
             seconds >= SHORTEST_SECONDS,
             "--duration must be at least 10m, the shortest that the API server issues"
         );
-        let (session, own) = (connection.open().await?, connection.config().await?);
+        let (session, own) = (connection.cluster().await?, connection.config().await?);
         let (client, account) = (&session.client, Account::named(&self.agent, &session.settings().await?.agents)?);
         for namespace in &self.namespace {
             Api::<Namespace>::all(client.clone()).get_metadata(namespace).await.map_err(api_error)?;

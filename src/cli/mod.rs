@@ -14,6 +14,8 @@ mod names;
 mod output;
 mod policy_test;
 mod runs;
+mod serve;
+mod session;
 mod show;
 mod standing;
 mod suggest;
@@ -25,6 +27,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 pub use connection::{Connection, api_error, whoami};
 pub use output::complain;
+pub use session::{Hosting, Place, Session};
 
 use crate::gate::Choice;
 
@@ -70,6 +73,8 @@ pub enum Command {
     /// Try a policy before putting it in force
     #[command(subcommand)]
     Policy(policy_test::Command),
+    /// With --local: settle requests, keep the ledger and serve Slack, until stopped
+    Serve(serve::Serve),
     /// Write the CustomResourceDefinitions into a directory
     #[command(hide = true)]
     Crds { directory: PathBuf },
@@ -79,7 +84,7 @@ impl Command {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<ExitCode> {
         match self {
             Self::Kubeconfig(command) => command.run(connection).await?,
-            Self::Doctor(command) => return command.run(&connection.open().await?).await,
+            Self::Doctor(command) => return command.run(&connection.cluster().await?).await,
             Self::Explain(command) => return command.run(connection).await,
             Self::Pending(command) => command.run(&connection.open().await?).await?,
             Self::Show(command) => command.run(&connection.open().await?).await?,
@@ -97,6 +102,7 @@ impl Command {
             Self::Grant(command) => command.run(&connection.open().await?).await?,
             Self::Ledger(command) => return command.run(connection).await,
             Self::Policy(command) => return Ok(command.run(connection).await),
+            Self::Serve(command) => command.run(connection).await?,
             Self::Crds { directory } => crds::write(&directory)?,
         }
         Ok(ExitCode::SUCCESS)
@@ -105,6 +111,9 @@ impl Command {
 
 /// What to type to run this program again. kubectl runs a link named `kubectl-blastgate` as a plugin.
 pub fn program() -> &'static str {
+    if crate::advice::is_on_laptop() {
+        return crate::advice::program();
+    }
     let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     if path.file_stem().is_some_and(|name| name == "kubectl-blastgate") { "kubectl blastgate" } else { "blastgate" }
 }

@@ -2,12 +2,13 @@
 
 use anyhow::bail;
 
-use super::connection::Session;
+use super::Session;
 use crate::gate::{
     GROUP, agent_username,
     settings::{Agents, service_account_username},
 };
 pub use crate::gate::{means, settings::short_agent};
+use crate::host::domain::{HOOK, MCP};
 
 const APPROVAL: [&str; 3] = ["pa", "pendingapproval", "pendingapprovals"];
 const ENTRY: [&str; 3] = ["le", "ledgerentry", "ledgerentries"];
@@ -79,11 +80,25 @@ fn resolve(typed: &str, agents: &Agents, seen: &[String]) -> anyhow::Result<Stri
     }
 }
 
+/// On a laptop an agent is whatever calls a door, and is named after that door.
+fn resolve_locally(typed: &str, seen: &[String]) -> anyhow::Result<String> {
+    let typed = typed.trim();
+    let is_named = typed.split_once(':').is_some_and(|(door, name)| [MCP, HOOK].contains(&door) && !name.is_empty());
+    if !is_named && !seen.iter().any(|agent| means(typed, agent)) {
+        bail!("{typed:?} is not an agent that has written; name a new one in full, as {MCP}:NAME or {HOOK}:NAME");
+    }
+    resolve(typed, &Agents { namespaces: vec![], users: vec![typed.into()], ..Agents::default() }, seen)
+}
+
 impl Session {
     /// The username of the agent that a person means, so that nothing is aimed at a name that matches nobody.
     pub async fn agent(&self, typed: &str) -> anyhow::Result<String> {
         let seen: Vec<_> = self.records.runs.list().await?.into_iter().map(|run| run.spec.agent).collect();
-        let username = resolve(typed, &self.settings().await?.agents, &seen)?;
+        let username = if self.is_local() {
+            resolve_locally(typed, &seen)?
+        } else {
+            resolve(typed, &self.settings().await?.agents, &seen)?
+        };
         if !seen.contains(&username) {
             eprint!("{}", super::output::line(&format!("note: the gate has seen no write by {username} yet")));
         }

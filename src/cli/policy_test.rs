@@ -14,8 +14,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Connection, complain,
-    connection::{Session, api_error},
+    Connection, Place, Session, api_error, complain,
     ledger::{Selection, Source},
     names::short_agent,
     output::{Output, line, table},
@@ -134,6 +133,13 @@ impl Test {
 }
 
 async fn module_in(session: &Session, name: &str) -> anyhow::Result<Option<Vec<u8>>> {
+    let session = match &session.place {
+        Place::Cluster(cluster) => cluster,
+        Place::Laptop { upkeep, .. } if name == ACTIVE_POLICY_MAP => return upkeep.home.policy(),
+        Place::Laptop { .. } => {
+            bail!("the values name ConfigMap {name}, and --local uses no cluster: give the module with --module")
+        }
+    };
     let maps = kube::Api::<ConfigMap>::namespaced(session.client.clone(), &session.gate_namespace);
     let map = maps.get(name).await.map_err(api_error)?;
     Ok(map.binary_data.and_then(|mut data| data.remove(MODULE_KEY)).map(|bytes| bytes.0))

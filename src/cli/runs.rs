@@ -4,7 +4,7 @@ use anyhow::{bail, ensure};
 use jiff::Timestamp;
 
 use super::{
-    connection::Session,
+    Session,
     names::{self, short_agent},
     output::{Output, relative, say},
     program,
@@ -32,8 +32,7 @@ impl Runs {
     pub async fn run(self, session: &Session) -> anyhow::Result<()> {
         let runs = match (self.command, self.agent) {
             (Some(Command::Close { agent }), _) => {
-                let run =
-                    session.requests().command(&find(session, &agent).await?.spec.agent, RunCommand::Close).await?;
+                let run = session.person.command(&find(session, &agent).await?.spec.agent, RunCommand::Close).await?;
                 return Ok(say(&format!("run {} of {} closed", run.status.id, short_agent(&run.spec.agent)))?);
             }
             (None, Some(agent)) => vec![find(session, &agent).await?],
@@ -54,7 +53,7 @@ pub async fn resume(session: &Session, agent: &str) -> anyhow::Result<()> {
         "{agent} is not stopped; `{} runs close {agent}` resets its meters",
         program()
     );
-    session.requests().command(&run.spec.agent, RunCommand::Resume).await?;
+    session.person.command(&run.spec.agent, RunCommand::Resume).await?;
     Ok(say(&format!("{agent} resumed: its next write opens a new run"))?)
 }
 

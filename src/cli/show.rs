@@ -3,10 +3,12 @@
 use anyhow::bail;
 
 use super::{
-    connection::Session,
+    Session,
     names::{self, short_agent},
     output::{Output, relative, table_or},
-    program, standing,
+    program,
+    session::waiting,
+    standing,
     tree::Tree,
 };
 use crate::{
@@ -25,7 +27,7 @@ pub struct Pending {
 
 impl Pending {
     pub async fn run(self, session: &Session) -> anyhow::Result<()> {
-        let mut open = session.requests().open().await?;
+        let mut open = waiting(&session.records).await?;
         open.retain(|request| {
             self.agent.as_ref().is_none_or(|typed| names::means(typed, &request.spec.actor.username))
         });

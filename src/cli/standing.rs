@@ -75,7 +75,8 @@ fn values(rule: &StandingRule) -> anyhow::Result<String> {
 pub fn advice(input: &PolicyInput<'_>, settings: &Settings) -> anyhow::Result<String> {
     let allow = match allowing(input, settings)? {
         Ok(rule) => {
-            format!("To allow its like without asking, add this rule to the chart's values:\n{}", values(&rule)?)
+            let place = if crate::advice::is_on_laptop() { "settings.yaml" } else { "the chart's values" };
+            format!("To allow its like without asking, add this rule to {place}:\n{}", values(&rule)?)
         }
         Err(reasons) => line(&format!("No standing rule can allow its like: {}", reasons.join(" "))),
     };

@@ -4,18 +4,15 @@ use std::{
     collections::BTreeMap,
     io::{IsTerminal, Write},
     process::ExitCode,
-    sync::Arc,
 };
 
 use anyhow::ensure;
 
 use super::{
-    connection::Session,
-    names,
+    Session, names,
     output::{Output, table},
 };
 use crate::{
-    domains::kubernetes::Rewinder,
     engine::undo::{Item, Plan, Report, Selection, Undoer},
     gate::{
         Period, UndoResult,
@@ -59,8 +56,7 @@ impl Undo {
 
     pub async fn run(self, session: &Session) -> anyhow::Result<ExitCode> {
         let selection = self.selection(session).await?;
-        let reversers = vec![Arc::new(Rewinder::new(session.client.clone())) as _];
-        let undoer = Undoer { records: session.records.clone(), reversers };
+        let undoer = Undoer { records: session.records.clone(), reversers: session.reversers.clone() };
         let plan = undoer.plan(&selection).await?;
         let mut shown = describe(&plan);
         if !matches!(selection, Selection::Entries(_)) {

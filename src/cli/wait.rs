@@ -6,8 +6,7 @@ use anyhow::Context;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    connection::Session,
-    names,
+    Session, names,
     output::{Output, line},
 };
 use crate::{
@@ -43,7 +42,7 @@ impl Wait {
         // An approval given at the last moment has one window to start in, and another to be used in.
         let left = request.spec.expires_at.duration_since(Timestamp::now()).max(SignedDuration::ZERO) + 2 * PASS_WINDOW;
         let patience = self.timeout.map_or(left, |timeout| timeout.0);
-        let request = session.requests().settled(request, patience.unsigned_abs()).await?;
+        let request = session.person.settled(request, patience.unsigned_abs()).await?;
         self.output.print(&encode::<ApprovalSpec>(&request), || line(&outcome(&request)))?;
         Ok(exit_code(&request).unwrap_or(6).into())
     }

@@ -58,6 +58,9 @@ fn read_settings(path: &Path) -> anyhow::Result<Settings> {
     let settings: Settings =
         serde_path_to_error::deserialize(values).map_err(|error| anyhow!("bad setting {error}"))?;
     ensure!(settings.policy.config_map.is_empty(), "policy.configMap needs a cluster: put {POLICY} beside this file");
+    let (slack, approvers) = (&settings.slack, &settings.slack.approvers);
+    let is_lacking = slack.channel.is_empty() || (approvers.users.is_empty() && approvers.groups.is_empty());
+    ensure!(!(slack.enabled && is_lacking), "slack.enabled needs slack.channel and someone in slack.approvers");
     Ok(settings)
 }
 
@@ -78,16 +81,19 @@ impl Home {
         read_settings(&path).with_context(|| format!("cannot use {}", path.display()))
     }
 
+    /// The owner's own compiled policy, if there is one.
+    pub fn policy(&self) -> anyhow::Result<Option<Vec<u8>>> {
+        let path = self.dir.join(POLICY);
+        read(&path, LARGEST_POLICY).with_context(|| format!("cannot read {}", path.display()))
+    }
+
     /// The rules as the files have them now. Compiled code is kept on disk, so only a policy's first use is slow.
     pub fn rules(&self) -> anyhow::Result<Rules> {
         let (settings, path, cache) = (Arc::new(self.settings()?), self.dir.join(POLICY), self.dir.join(CACHE));
         make_private(&cache)?;
         policy::cache_in(&cache);
-        let load = || -> anyhow::Result<Rules> {
-            let module = read(&path, LARGEST_POLICY)?.map_or_else(Module::embedded, |bytes| Module::compile(&bytes))?;
-            Ok(Rules::new(settings, module)?)
-        };
-        load().with_context(|| format!("cannot use {}", path.display()))
+        let module = self.policy()?.map_or_else(Module::embedded, |bytes| Module::compile(&bytes));
+        module.and_then(|module| Rules::new(settings, module)).with_context(|| format!("cannot use {}", path.display()))
     }
 
     /// The rules, kept current. A file that is broken now is an error; while one is broken later, every write is denied.

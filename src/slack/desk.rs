@@ -168,7 +168,7 @@ impl Desk<'_> {
         ensure!(
             click.aim == here,
             "this click is for the cluster {:?}, but Slack delivered it to another. Each cluster needs its own Slack \
-             app; until then, click again or use kubectl",
+             app; until then, click again or use the CLI",
             click.aim.cluster
         );
         let Some((channel, ts)) = &click.card else { return self.people.approver(user).await };

@@ -1,4 +1,5 @@
 //! Places that keep the engine's records.
 
 pub mod cluster;
+pub mod person;
 pub mod sqlite;

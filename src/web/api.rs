@@ -28,7 +28,7 @@ use super::{
 };
 use crate::{
     engine::undo::{Selection, Undoer},
-    gate::{Choice, text::inert},
+    gate::{Choice, RunCommand, text::inert},
 };
 
 const LARGEST_CALL: usize = 1 << 20;
@@ -112,17 +112,17 @@ impl Page {
         match call {
             "decide" => {
                 let Decided { name, choice, reason } = read(body)?;
-                person.decide(&name, choice, Some(reason.trim()).filter(|reason| !reason.is_empty())).await
+                person.decide(&name, choice, Some(reason.trim()).filter(|reason| !reason.is_empty())).await.map(drop)
             }
             "resume" => {
                 // Resuming a run that is going would hand the agent fresh meters.
                 let run = self.backend.records.runs.get(&name(body)?).await?;
                 let run = run.filter(|run| run.status.stopped.is_some()).context("this run is no longer stopped")?;
-                person.resume(&run.spec.agent).await
+                person.command(&run.spec.agent, RunCommand::Resume).await.map(drop)
             }
-            "freeze" => person.freeze(read::<FreezeForm>(body)?.spec(now)?).await,
+            "freeze" => person.freeze(read::<FreezeForm>(body)?.spec(now)?).await.map(drop),
             "unfreeze" => person.unfreeze(&name(body)?).await,
-            "grant" => person.grant(read::<GrantForm>(body)?.spec(now)?).await,
+            "grant" => person.grant(read::<GrantForm>(body)?.spec(now)?).await.map(drop),
             "revoke" => person.revoke(&name(body)?).await,
             "undo-start" => self.undo.start(read(body)?),
             "undo-stop" => read(body).map(|id| self.undo.stop(id)),

@@ -6,7 +6,6 @@ mod access;
 mod api;
 mod assets;
 mod board;
-mod cluster;
 mod controls;
 mod detail;
 mod feed;
@@ -15,12 +14,10 @@ mod undo;
 
 use std::{io::Write, net::Ipv4Addr, sync::Arc};
 
-use async_trait::async_trait;
-
 use crate::{
     engine::{Records, undo::Reverser},
-    gate::{Choice, FreezeSpec, GrantSpec},
     ops,
+    store::person::Person,
 };
 
 #[derive(clap::Args, Debug)]
@@ -30,24 +27,13 @@ pub struct Options {
     port: u16,
 }
 
-/// What the person does to the records. The store checks each against their rights, and records it under their name.
-#[async_trait]
-pub trait Person: Send + Sync {
-    async fn decide(&self, request: &str, choice: Choice, reason: Option<&str>) -> anyhow::Result<()>;
-    async fn resume(&self, agent: &str) -> anyhow::Result<()>;
-    async fn freeze(&self, spec: FreezeSpec) -> anyhow::Result<()>;
-    async fn unfreeze(&self, name: &str) -> anyhow::Result<()>;
-    async fn grant(&self, spec: GrantSpec) -> anyhow::Result<()>;
-    async fn revoke(&self, name: &str) -> anyhow::Result<()>;
-}
-
 /// A gate, as one person reaches it.
 pub struct Backend {
     /// What the page calls this gate.
     pub place: String,
     pub username: String,
     pub records: Records,
-    pub person: Box<dyn Person>,
+    pub person: Arc<dyn Person>,
     pub reversers: Vec<Arc<dyn Reverser>>,
 }
 

@@ -9,7 +9,7 @@ use kube::Api;
 use super::{Level, Report};
 use crate::{
     cli::{
-        connection::Session,
+        connection::ClusterSession,
         marker::{self, Probe},
     },
     k8s::names::{GATE_WEBHOOK, REGISTRATION, STAMP_WEBHOOK},
@@ -24,7 +24,7 @@ pub struct Registered {
     pub authorities: Option<Vec<u8>>,
 }
 
-pub async fn answers(report: &mut Report, session: &Session) {
+pub async fn answers(report: &mut Report, session: &ClusterSession) {
     let (level, message) = match marker::probe(&session.client).await {
         Probe::Answered => {
             (Level::Ok, "it answered a dry run, so the API server reaches it and trusts its certificate".into())
@@ -40,7 +40,7 @@ pub async fn answers(report: &mut Report, session: &Session) {
     report.add("gate", level, message);
 }
 
-pub async fn registrations(report: &mut Report, session: &Session) -> Registered {
+pub async fn registrations(report: &mut Report, session: &ClusterSession) -> Registered {
     let (client, mut registered) = (&session.client, Registered::default());
     if let Some(found) =
         report.get(CHECK, Api::<ValidatingWebhookConfiguration>::all(client.clone()), REGISTRATION).await

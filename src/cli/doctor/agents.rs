@@ -6,7 +6,7 @@ use kube::{Api, ResourceExt};
 use super::{Level, Report};
 use crate::{
     cli::{
-        connection::{Session, whoami},
+        connection::{ClusterSession, whoami},
         program,
     },
     domains::kubernetes::{
@@ -25,7 +25,7 @@ fn some_of(names: &[String]) -> String {
     if names.len() > LISTED { format!("{listed} and {} more", names.len() - LISTED) } else { listed }
 }
 
-pub async fn identities(report: &mut Report, session: &Session, settings: &Settings) {
+pub async fn identities(report: &mut Report, session: &ClusterSession, settings: &Settings) {
     const CHECK: &str = "agents";
     let agents = &settings.agents;
     let mut anybody = false;
@@ -66,7 +66,7 @@ pub async fn identities(report: &mut Report, session: &Session, settings: &Setti
     }
 }
 
-pub async fn caller(report: &mut Report, session: &Session, settings: Option<&Settings>) {
+pub async fn caller(report: &mut Report, session: &ClusterSession, settings: Option<&Settings>) {
     let Some((username, groups)) = report.read("you", "your own identity", whoami(&session.client).await) else {
         return;
     };
@@ -78,7 +78,7 @@ pub async fn caller(report: &mut Report, session: &Session, settings: Option<&Se
     report.add("you", level, format!("{username} {standing}"));
 }
 
-pub async fn namespaces(report: &mut Report, session: &Session, settings: &Settings) {
+pub async fn namespaces(report: &mut Report, session: &ClusterSession, settings: &Settings) {
     const CHECK: &str = "namespaces";
     let Some(index) = report.read(CHECK, "namespaces", read_kinds(&session.client, &[Kind::Namespace]).await) else {
         return;
@@ -105,7 +105,7 @@ pub async fn namespaces(report: &mut Report, session: &Session, settings: &Setti
     }
 }
 
-pub async fn rights(report: &mut Report, session: &Session, settings: &Settings) {
+pub async fn rights(report: &mut Report, session: &ClusterSession, settings: &Settings) {
     const CHECK: &str = "rights";
     let Some(index) = report.read(CHECK, "roles and bindings", read_kinds(&session.client, &audit::KINDS).await) else {
         return;

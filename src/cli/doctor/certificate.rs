@@ -5,14 +5,19 @@ use k8s_openapi::api::{apps::v1::Deployment, core::v1::Secret};
 use x509_parser::pem::Pem;
 
 use super::{Level, Report};
-use crate::cli::{connection::Session, output::relative};
+use crate::cli::{connection::ClusterSession, output::relative};
 
 const CHECK: &str = "certificate";
 /// The gate and cert-manager both renew a month ahead, so less than this means that renewal is stuck.
 const SOON: SignedDuration = SignedDuration::from_hours(24 * 14);
 
 /// The gate's own certificate expires with its authority. One that the operator supplies has its own date.
-pub async fn check(report: &mut Report, session: &Session, authorities: Option<Vec<u8>>, webhook: Option<Deployment>) {
+pub async fn check(
+    report: &mut Report,
+    session: &ClusterSession,
+    authorities: Option<Vec<u8>>,
+    webhook: Option<Deployment>,
+) {
     match authorities {
         Some(pem) => judge(report, "the registered authority", expiries(&pem).max(), Timestamp::now()),
         None => report.add(CHECK, Level::Skipped, "its expiry is read from the registration's caBundle"),

@@ -11,7 +11,7 @@ use kube::{Api, Resource};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    connection::{Session, api_error},
+    connection::{ClusterSession, api_error},
     output::{Output, line},
 };
 use crate::{gate::text::counted, k8s};
@@ -101,14 +101,14 @@ impl Report {
     }
 }
 
-impl Session {
+impl ClusterSession {
     fn in_gate_namespace<K: Resource<DynamicType = (), Scope = kube::core::NamespaceResourceScope>>(&self) -> Api<K> {
         Api::namespaced(self.client.clone(), &self.gate_namespace)
     }
 }
 
 impl Doctor {
-    pub async fn run(self, session: &Session) -> anyhow::Result<ExitCode> {
+    pub async fn run(self, session: &ClusterSession) -> anyhow::Result<ExitCode> {
         // With no server, or no login, every check would fail for the same reason.
         session.client.list_core_api_versions().await.map_err(api_error)?;
         let mut report = Report::default();

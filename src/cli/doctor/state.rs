@@ -8,7 +8,7 @@ use k8s_openapi::api::{
 
 use super::{Level, Report};
 use crate::{
-    cli::{connection::Session, freeze},
+    cli::{connection::ClusterSession, freeze, session::waiting},
     gate::{GROUP, Mode, PASS_WINDOW, Settings, VERSION, text::counted},
     k8s::{
         self,
@@ -22,7 +22,7 @@ const LAG: SignedDuration = SignedDuration::from_secs(30);
 const OUTSIDE: &str = "the gate is registered at a URL, so it runs outside the cluster";
 
 /// Returns the webhook's Deployment.
-pub async fn workloads(report: &mut Report, session: &Session, outside: bool) -> Option<Deployment> {
+pub async fn workloads(report: &mut Report, session: &ClusterSession, outside: bool) -> Option<Deployment> {
     let judge = |report: &mut Report, name: &str, ready: Option<i32>, wanted: Option<i32>| {
         let (ready, wanted) = (ready.unwrap_or(0), wanted.unwrap_or(1));
         let (level, hint) = match ready {
@@ -45,8 +45,8 @@ pub async fn workloads(report: &mut Report, session: &Session, outside: bool) ->
 }
 
 /// The controller, by what it does.
-async fn requests(report: &mut Report, session: &Session) {
-    let open = match session.requests().open().await {
+async fn requests(report: &mut Report, session: &ClusterSession) {
+    let open = match waiting(&session.records).await {
         Ok(open) => open,
         Err(error) => return report.add("requests", Level::Skipped, format!("cannot list them: {error}")),
     };
@@ -68,7 +68,7 @@ async fn requests(report: &mut Report, session: &Session) {
     }
 }
 
-pub async fn storage(report: &mut Report, session: &Session, outside: bool) {
+pub async fn storage(report: &mut Report, session: &ClusterSession, outside: bool) {
     const CHECK: &str = "storage";
     let api = format!("{GROUP}/{VERSION}");
     let served = session.client.list_api_group_resources(&api).await;
@@ -105,7 +105,7 @@ pub async fn storage(report: &mut Report, session: &Session, outside: bool) {
     }
 }
 
-pub async fn settings(report: &mut Report, session: &Session) -> Option<Settings> {
+pub async fn settings(report: &mut Report, session: &ClusterSession) -> Option<Settings> {
     const CHECK: &str = "settings";
     let map = report.get::<ConfigMap>(CHECK, session.in_gate_namespace(), SETTINGS_MAP).await?;
     let refused = |error: &String| report.add(CHECK, Level::Failed, format!("the gate refuses them: {error}"));
@@ -122,7 +122,7 @@ pub async fn settings(report: &mut Report, session: &Session) -> Option<Settings
     Some(settings)
 }
 
-pub async fn policy(report: &mut Report, session: &Session, settings: &Settings) {
+pub async fn policy(report: &mut Report, session: &ClusterSession, settings: &Settings) {
     const CHECK: &str = "policy";
     let Some(map) = report.get::<ConfigMap>(CHECK, session.in_gate_namespace(), ACTIVE_POLICY_MAP).await else {
         return;

@@ -54,10 +54,11 @@ impl Explain {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<ExitCode> {
         let arguments = self.arguments.strip_prefix(&["kubectl".to_owned()]).unwrap_or(&self.arguments);
         arguments::check(arguments)?;
-        let (session, mut config) = (connection.open().await?, connection.config().await?);
+        let (session, mut config) = (connection.cluster().await?, connection.config().await?);
         if let Some(agent) = &self.agent {
             let login = &mut config.auth_info;
-            login.impersonate = Some(session.agent(agent).await?);
+            login.impersonate =
+                Some(super::Session::in_cluster(session.clone(), crate::gate::Via::Cli).agent(agent).await?);
             (login.impersonate_uid, login.impersonate_groups, login.impersonate_user_extra) = (None, None, None);
         }
         let rehearsal = kubectl::rehearse(session.client.clone(), config.try_into()?, arguments).await?;

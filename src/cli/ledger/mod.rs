@@ -86,8 +86,12 @@ async fn verify(
     // A copy may be old, and what was open when it was made is not overdue.
     let (opened, now) = if source.file.is_some() {
         (source.open(connection).await?, None)
+    } else if connection.local {
+        let (file, anchor) = connection.upkeep()?.ledger().await?;
+        anchors.extend(anchor);
+        (Opened::new(file), Some(Timestamp::now()))
     } else {
-        let session = connection.open().await?;
+        let session = connection.cluster().await?;
         // First, since the file only grows and is then sure to hold it.
         anchors.extend(Anchor::new(&session.client, &session.gate_namespace).read().await?);
         (Opened::archive(&session).await?, Some(Timestamp::now()))
@@ -142,7 +146,7 @@ fn cells(row: &Row) -> [String; 6] {
 async fn export(query: &Query, connection: &Connection) -> anyhow::Result<()> {
     anyhow::ensure!(
         query.outcome != Some(Ending(None)),
-        "no line has the outcome open; `blastgate ledger list --outcome open` shows the open proposals"
+        "no line has the outcome open; `ledger list --outcome open` shows the open proposals"
     );
     let filter = query.filter()?;
     query.source.open(connection).await?.read(|lines| {

@@ -1,4 +1,4 @@
-//! Where a command reads the ledger from: a file, or the controller's pod.
+//! Where a command reads the ledger from: a file, this machine's gate, or the controller's pod.
 
 use std::{
     fs::File,
@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use crate::{
-    cli::connection::{Connection, Session, api_error},
+    cli::connection::{ClusterSession, Connection, api_error},
     k8s::names::{ARCHIVE_PATH, ARCHIVE_PORT, CONTROLLER_POD},
     ledger::{Reader, Scribe},
 };
@@ -41,16 +41,17 @@ impl Source {
         match &self.file {
             Some(path) if path.as_os_str() == "-" => Ok(Opened::new(io::stdin())),
             Some(path) => Ok(Opened::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?)),
-            None => Opened::archive(&connection.open().await?).await,
+            None if connection.local => Ok(Opened::new(connection.upkeep()?.ledger().await?.0)),
+            None => Opened::archive(&connection.cluster().await?).await,
         }
     }
 
     /// Like `open`, but while the controller is away it makes do with the cluster's entries, and says so.
     pub async fn open_or_recent(&self, connection: &Connection) -> anyhow::Result<Opened> {
-        if self.file.is_some() {
+        if self.file.is_some() || connection.local {
             return self.open(connection).await;
         }
-        let session = connection.open().await?;
+        let session = connection.cluster().await?;
         let away = match Opened::archive(&session).await {
             Ok(opened) => return Ok(opened),
             Err(error) => error,
@@ -64,12 +65,12 @@ impl Source {
 }
 
 impl Opened {
-    fn new(bytes: impl io::Read + Send + 'static) -> Self {
+    pub(super) fn new(bytes: impl io::Read + Send + 'static) -> Self {
         Self(Reader::new(Box::new(BufReader::with_capacity(1 << 18, bytes))))
     }
 
     /// The file on the controller's volume, streamed through a port-forward.
-    pub async fn archive(session: &Session) -> anyhow::Result<Self> {
+    pub async fn archive(session: &ClusterSession) -> anyhow::Result<Self> {
         let response = timeout(PATIENCE, request(session)).await.unwrap_or_else(|_| Err(anyhow!("it did not answer")));
         let body = response.with_context(|| {
             format!("cannot reach the ledger file in pod {}/{CONTROLLER_POD}", session.gate_namespace)
@@ -94,7 +95,10 @@ impl Opened {
             let result = work(lines)?;
             match lines.damage() {
                 Some(damage) => {
-                    bail!("the result is incomplete, because {damage}; `blastgate ledger verify` says more")
+                    bail!(
+                        "the result is incomplete, because {damage}; `{} ledger verify` says more",
+                        crate::cli::program()
+                    )
                 }
                 None => Ok(result),
             }
@@ -102,7 +106,7 @@ impl Opened {
     }
 }
 
-async fn request(session: &Session) -> anyhow::Result<hyper::body::Incoming> {
+async fn request(session: &ClusterSession) -> anyhow::Result<hyper::body::Incoming> {
     let pods = Api::<Pod>::namespaced(session.client.clone(), &session.gate_namespace);
     let mut forward = pods.portforward(CONTROLLER_POD, &[ARCHIVE_PORT]).await.map_err(api_error)?;
     let stream = forward.take_stream(ARCHIVE_PORT).context("the port-forward has no stream")?;

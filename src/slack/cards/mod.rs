@@ -63,7 +63,7 @@ impl Message {
 }
 
 pub fn withheld() -> Message {
-    Message::line("This card was withdrawn, because the channel is now shared. Approvers can use App Home or kubectl.")
+    Message::line("This card was withdrawn, because the channel is now shared. Approvers can use App Home or the CLI.")
 }
 
 pub fn superseded() -> Message {

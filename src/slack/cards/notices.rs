@@ -3,14 +3,17 @@
 use serde_json::{Value, json};
 
 use super::{Act, Aim, Message, blocks::*};
-use crate::gate::{Freeze, Occasion, Run, SlackNoticeSpec, settings::short_agent};
+use crate::{
+    advice::program,
+    gate::{Freeze, Occasion, Run, SlackNoticeSpec, settings::short_agent},
+};
 
 pub fn stop_notice(run: &Run) -> SlackNoticeSpec {
     let cap = run.status.stopped.as_ref().map(|stop| format!(" at its cap of {} {}", stop.cap, stop.meter.as_str()));
     SlackNoticeSpec {
         occasion: Occasion::Stop,
         summary: format!("{} was stopped{}", clean(&short_agent(&run.spec.agent), 80), cap.unwrap_or_default()),
-        undo: format!("blastgate undo --run {}", run.status.id),
+        undo: format!("{} undo --run {}", program(), run.status.id),
     }
 }
 
@@ -25,7 +28,7 @@ pub fn freeze_notice(freeze: &Freeze) -> SlackNoticeSpec {
     SlackNoticeSpec {
         occasion: Occasion::Freeze,
         summary: format!("writes are frozen for {agents}, {places}"),
-        undo: format!("blastgate undo --agent {} --since 1h", only.as_deref().unwrap_or("NAME")),
+        undo: format!("{} undo --agent {} --since 1h", program(), only.as_deref().unwrap_or("NAME")),
     }
 }
 

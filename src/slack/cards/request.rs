@@ -137,7 +137,7 @@ pub fn question(request: &Approval, cluster: &str) -> Vec<Value> {
             buttons(request, cluster),
             context(vec![
                 markup(&format!("Expires {}", time(spec.expires_at))),
-                plain(&format!("blastgate show {}", request.name), 150),
+                plain(&format!("{} show {}", crate::advice::program(), request.name), 300),
             ]),
         ]
     })
@@ -201,8 +201,12 @@ pub fn denial(entry: &Entry, cluster: &str) -> Message {
             header(&format!("🛡️ Denied by policy: {}", clean(&spec.action.summary, 150))),
             rich(parts),
             context(vec![plain(
-                &format!("Nothing was changed, and nothing is needed. blastgate show {}", entry.name),
-                200,
+                &format!(
+                    "Nothing was changed, and nothing is needed. {} show {}",
+                    crate::advice::program(),
+                    entry.name
+                ),
+                350,
             )]),
         ]
     });

@@ -3,21 +3,21 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use async_trait::async_trait;
 use futures::StreamExt;
 use http::{Method, header};
-use jiff::Timestamp;
-use kube::{Api, Client, api::ListParams};
+use kube::{Api, Client};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::{ClusterStore, encode, list, read, resource, wire::Incoming};
+use super::{ClusterStore, encode, read, resource, wire::Incoming};
 use crate::{
     gate::{
-        Approval, ApprovalSpec, Choice, Freeze, FreezeSpec, Grant, GrantSpec, Kind, NoStatus, Record, Run, RunCommand,
-        RunSpec, Stored, Via,
-        text::{record_name, short_code},
+        Approval, ApprovalSpec, Choice, Freeze, FreezeSpec, Grant, GrantSpec, Kind, Run, RunCommand, RunSpec, Stored,
+        Via,
     },
     k8s::{self, Raw},
+    store::person::{Person, named_freeze, named_grant},
 };
 
 #[derive(Clone)]
@@ -30,10 +30,6 @@ fn refusal(error: kube::Error) -> anyhow::Error {
     let message = k8s::describe(&error);
     let said = message.split_once("denied the request:").map_or(&*message, |(_, said)| said);
     anyhow::Error::msg(said.trim().to_owned())
-}
-
-fn new_name(words: &str, spec: &impl std::fmt::Debug) -> String {
-    record_name(words, &short_code(&format!("{} {spec:?}", Timestamp::now()), 6))
 }
 
 impl Requests {
@@ -60,25 +56,16 @@ impl Requests {
         self.send::<K>(request, serde_json::to_vec(&encode::<K>(&record))?).await
     }
 
-    /// Unlike a store's delete, this fails if there is nothing to delete: a mistyped name must not look like success.
     async fn delete<K: Kind>(&self, name: &str) -> anyhow::Result<()> {
         anyhow::ensure!(!name.is_empty(), "a {} needs a name", K::KIND);
         let request = ClusterStore::<K>::request(Method::DELETE, name);
         k8s::call::<IgnoredAny>(&self.client, request, vec![]).await.map(drop).map_err(refusal)
     }
+}
 
-    /// The requests that have neither started nor been refused, soonest to expire first.
-    pub async fn open(&self) -> anyhow::Result<Vec<Approval>> {
-        let mut open =
-            list::<ApprovalSpec>(self.approvals(), ListParams::default().fields("status.phase=Pending")).await?;
-        // The phase lags behind the decisions while the controller is away.
-        open.retain(|request| request.spec.decisions.iter().all(|made| made.decision == Choice::Approved));
-        open.sort_by_key(|request| request.spec.expires_at);
-        Ok(open)
-    }
-
-    /// Approves, denies or withdraws. Returns the request with the decision stamped on it.
-    pub async fn decide(&self, name: &str, choice: Choice, reason: Option<&str>) -> anyhow::Result<Approval> {
+#[async_trait]
+impl Person for Requests {
+    async fn decide(&self, name: &str, choice: Choice, reason: Option<&str>) -> anyhow::Result<Approval> {
         let decided =
             self.set::<ApprovalSpec>(name, json!({"decision": choice, "reason": reason, "via": self.via})).await?;
         anyhow::ensure!(
@@ -89,12 +76,11 @@ impl Requests {
         Ok(decided)
     }
 
-    pub async fn note(&self, name: &str, text: &str) -> anyhow::Result<Approval> {
+    async fn note(&self, name: &str, text: &str) -> anyhow::Result<Approval> {
         self.set::<ApprovalSpec>(name, json!({"note": text})).await
     }
 
-    /// The request once it has settled, or as it stands when `patience` runs out.
-    pub async fn settled(&self, mut request: Approval, patience: Duration) -> anyhow::Result<Approval> {
+    async fn settled(&self, mut request: Approval, patience: Duration) -> anyhow::Result<Approval> {
         let mut versions = k8s::follow_one(self.approvals(), &request.name);
         let deadline = tokio::time::Instant::now() + patience;
         while !request.status.is_settled() {
@@ -105,32 +91,27 @@ impl Requests {
         Ok(request)
     }
 
-    pub async fn command(&self, agent: &str, command: RunCommand) -> anyhow::Result<Run> {
+    async fn command(&self, agent: &str, command: RunCommand) -> anyhow::Result<Run> {
         self.set::<RunSpec>(&Run::name_for(agent), json!({"command": command})).await
     }
 
-    pub async fn freeze(&self, spec: FreezeSpec) -> anyhow::Result<Freeze> {
-        self.create::<FreezeSpec>(Record::new(new_name("freeze", &spec), spec, NoStatus {}), "").await
+    async fn freeze(&self, spec: FreezeSpec) -> anyhow::Result<Freeze> {
+        self.create::<FreezeSpec>(named_freeze(spec), "").await
     }
 
-    pub async fn unfreeze(&self, name: &str) -> anyhow::Result<()> {
+    async fn unfreeze(&self, name: &str) -> anyhow::Result<()> {
         self.delete::<FreezeSpec>(name).await
     }
 
-    pub async fn grant(&self, spec: GrantSpec) -> anyhow::Result<Grant> {
+    async fn grant(&self, spec: GrantSpec) -> anyhow::Result<Grant> {
         self.create::<GrantSpec>(named_grant(spec), "").await
     }
 
-    /// Fails as `grant` would, and stores nothing.
-    pub async fn rehearse_grant(&self, spec: GrantSpec) -> anyhow::Result<()> {
+    async fn rehearse_grant(&self, spec: GrantSpec) -> anyhow::Result<()> {
         self.create::<GrantSpec>(named_grant(spec), "?dryRun=All").await.map(drop)
     }
 
-    pub async fn revoke(&self, name: &str) -> anyhow::Result<()> {
+    async fn revoke(&self, name: &str) -> anyhow::Result<()> {
         self.delete::<GrantSpec>(name).await
     }
-}
-
-fn named_grant(spec: GrantSpec) -> Grant {
-    Record::new(new_name(spec.agent.rsplit(':').next().unwrap_or_default(), &spec), spec, NoStatus {})
 }

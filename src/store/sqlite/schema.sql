@@ -14,6 +14,7 @@ CREATE TABLE records (
 CREATE INDEX by_removal ON records (removed) WHERE removed IS NOT NULL;
 CREATE INDEX by_run ON records (kind, spec ->> 'run') WHERE spec ->> 'run' IS NOT NULL;
 CREATE INDEX by_actor ON records (kind, spec ->> '$.actor.username') WHERE spec ->> '$.actor.username' IS NOT NULL;
+CREATE INDEX by_stage ON records (kind, status ->> 'stage') WHERE status ->> 'stage' IS NOT NULL;
 CREATE INDEX by_phase ON records (kind, status ->> 'phase') WHERE status ->> 'phase' IS NOT NULL;
 
 CREATE TABLE vault (item TEXT PRIMARY KEY, entry TEXT NOT NULL, at INTEGER NOT NULL, bytes BLOB NOT NULL) STRICT;

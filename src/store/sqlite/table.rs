@@ -17,10 +17,11 @@ use crate::{
 const REMOVALS_KEPT: i64 = 60;
 const NEXT: &str = "(SELECT coalesce(max(revision), 0) + 1 FROM records)";
 /// The fields that can be selected by, each with the expression that the schema indexes.
-const INDEXED: [(&str, &str); 4] = [
+const INDEXED: [(&str, &str); 5] = [
     ("metadata.name", "name"),
     ("spec.run", "spec ->> 'run'"),
     ("spec.actor.username", "spec ->> '$.actor.username'"),
+    ("status.stage", "status ->> 'stage'"),
     ("status.phase", "status ->> 'phase'"),
 ];
 

@@ -1,4 +1,7 @@
 //! The gate with no cluster, in temporary home folders.
 
+mod commands;
+mod keeping;
 mod rules;
 mod store;
+mod support;
