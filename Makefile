@@ -5,7 +5,7 @@ BIN := $(TOOLS)/bin
 PYTHON := $(TOOLS)-python/bin/python
 SCRIPTS := .ci/run $(wildcard scripts/*.sh kind/*.sh kind/lib/*.sh policy/*.sh examples/*/*.sh)
 
-.PHONY: help tools demo test e2e bench image up down generate lint
+.PHONY: help tools demo test e2e bench chaos image up down generate lint
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -25,6 +25,9 @@ e2e: tools ## Run the cluster tests against the image and the chart, with runnin
 
 bench: tools ## Measure the release build
 	@scripts/bench.sh $(ARGS)
+
+chaos: tools ## Kill, starve and flood the gate, and check that it keeps its promises
+	@scripts/chaos.sh $(ARGS)
 
 image: tools ## Write target/image.tar, tagged localhost/blastgate:dev
 	@scripts/image.sh
@@ -48,7 +51,7 @@ lint: tools ## Check formatting, lints and generated files
 	PATH="$(BIN):$$PATH" actionlint
 	"$(PYTHON)" -m ruff format --check --no-cache .
 	"$(PYTHON)" -m ruff check --no-cache .
-	"$(PYTHON)" -m mypy --strict --cache-dir=/dev/null scripts
+	"$(PYTHON)" -m mypy --strict --cache-dir=/dev/null scripts tests/chaos
 	scripts/agent-env.sh
 	"$(PYTHON)" -m mypy --strict --cache-dir="$(TOOLS)-agent/mypy" --python-executable="$(TOOLS)-agent/bin/python" examples/incident-agent/src
 	scripts/check-chart.sh
