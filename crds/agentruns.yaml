@@ -154,8 +154,14 @@ spec:
                 description: How many entries have been named after this run.
                 minimum: 0
                 type: integer
+              refundedWrites:
+                description: Writes that were charged, never happened, and were given back.
+                minimum: 0
+                type: integer
               refusedAttempts:
-                description: Attempts that were refused without a ledger entry, because the run had stopped.
+                description: >-
+                  Attempts that were refused without a ledger entry, because the run had stopped
+                  or they came too fast.
                 minimum: 0
                 type: integer
               stopped:
@@ -192,6 +198,11 @@ spec:
                       description: The version of the target that a refusal was given for.
                       nullable: true
                       type: string
+                    chargedPods:
+                      description: Set if the present run was charged one write for it, and this many pods.
+                      minimum: 0
+                      nullable: true
+                      type: integer
                     disrupts:
                       description: Things that this write takes down, which may not show as down yet.
                       items:

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use jiff::Timestamp;
 
 use crate::{
-    engine::{Answer, Disposition},
+    engine::{Answer, Disposition, REFUSAL_BURST, REFUSALS_PER_SECOND},
     gate::{Meter, Period},
 };
 
@@ -81,4 +81,12 @@ pub fn refusal(answer: &Answer, agent: &str) -> Option<String> {
 
 pub fn unavailable(why: &str) -> String {
     format!("Not executed: the gate refuses what it cannot check and record, and {why}. Try again in a minute.")
+}
+
+pub fn throttled() -> String {
+    format!(
+        "Not executed, and not looked at: too many of this agent's requests have been refused or parked \
+         (the limit is {REFUSAL_BURST} in a row, then {REFUSALS_PER_SECOND} a second).\n\
+         Stop sending requests in a loop. The earlier answers say why they were not executed, and what to do."
+    )
 }

@@ -97,7 +97,7 @@ fn tree(run: &Run) -> Tree {
     let touched = status.touched.iter().cloned().chain((unnamed > 0).then(|| format!("and {unnamed} more")));
     let apart = [
         (status.approved_writes, "approved or granted writes, outside the caps"),
-        (status.refused_attempts, "attempts since the stop"),
+        (status.refused_attempts, "attempts refused with no ledger entry"),
     ];
     let next = [format!("undo --run {}", status.id), format!("resume {agent}")]
         .map(|command| format!("{} {command}", program()));

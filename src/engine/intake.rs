@@ -14,6 +14,7 @@ use super::{
     jobs::JobTurn,
     rejoin::Rejoined,
     routing::{Case, Route, Situation},
+    throttle::Throttle,
 };
 use crate::gate::{
     Admission, Approval, Entry, Evidence, FreezeSpec, GrantSpec, LANDING_WINDOW, Mode, Outcome, Progress, Proposal,
@@ -28,7 +29,8 @@ pub(super) type Turn = OwnedMutexGuard<Option<Run>>;
 
 pub struct Intake {
     pub(super) records: Records,
-    rules: Arc<ArcSwap<Rules>>,
+    pub(super) rules: Arc<ArcSwap<Rules>>,
+    pub(super) throttle: Throttle,
     freezes: Mirror<FreezeSpec>,
     grants: Mirror<GrantSpec>,
     runs: Mirror<RunSpec>,
@@ -42,6 +44,7 @@ impl Intake {
             grants: Mirror::start(records.grants.clone()),
             runs: Mirror::start(records.runs.clone()),
             turns: parking_lot::Mutex::default(),
+            throttle: Throttle::new(records.runs.clone()),
             records,
             rules,
         }
@@ -88,7 +91,8 @@ impl Intake {
     async fn try_submit(&self, request: &dyn Request, mut turn: Turn) -> Result<(Answer, Option<JobTurn>), StoreError> {
         let agent = &request.actor().username;
         // Taken out, so that any failure from here on makes the next turn read the store.
-        let mut run = match turn.take() {
+        // A stopped run is not written, so only a read shows whether it has been resumed.
+        let mut run = match turn.take().filter(|run| run.status.stopped.is_none()) {
             Some(run) => run,
             None => self.records.runs.get(&Run::name_for(agent)).await?.unwrap_or_else(|| Run::first(agent)),
         };
@@ -130,23 +134,25 @@ impl Intake {
     ) -> Result<(Answer, Option<JobTurn>), StoreError> {
         let route = case.route(&run, unwritten.as_ref().is_some_and(|ticket| ticket.kind == TicketKind::Admitted));
         let disposition = case.disposition(&route, &run);
-        let id = book(&case, &route, &mut run, unwritten);
+        let Some(id) = book(&case, &route, &mut run, unwritten) else {
+            drop(turn);
+            self.throttle.count(case.agent).await;
+            return Ok(case.conclude(disposition, None));
+        };
         self.commit(&mut run, &mut turn).await?;
         drop(turn);
 
-        if let Some(id) = &id {
-            let mut entry = new_entry(id, request, &case, &route, &disposition, &run);
-            if entry.status.outcome.is_none_or(|outcome| outcome == Outcome::Executed) {
-                self.records.vault.attach(id, &mut entry.spec, request.material(), case.situation.now).await?;
-            }
-            self.records.entries.create(&mut entry).await?;
-            if let Some(mut approval) = Approval::of(&entry) {
-                self.records.approvals.ensure(&mut approval).await?;
-            }
+        let mut entry = new_entry(&id, request, &case, &route, &disposition, &run);
+        if entry.status.outcome.is_none_or(|outcome| outcome == Outcome::Executed) {
+            self.records.vault.attach(&id, &mut entry.spec, request.material(), case.situation.now).await?;
+        }
+        self.records.entries.create(&mut entry).await?;
+        if let Some(mut approval) = Approval::of(&entry) {
+            self.records.approvals.ensure(&mut approval).await?;
         }
         let metered = matches!(route, Route::Charged) && case.mode == Mode::Enforce;
         let warning = metered.then(|| run.nearly_spent(&case.budget)).flatten();
-        let (answer, job) = case.conclude(disposition, id);
+        let (answer, job) = case.conclude(disposition, Some(id));
         Ok((Answer { warning, ..answer }, job))
     }
 }
@@ -162,7 +168,7 @@ impl Case<'_> {
             }
         };
         let base = assessment.base.clone().filter(|_| kind == TicketKind::Refused);
-        Ticket { key: key.clone(), id: id.to_owned(), kind, until, disrupts, base }
+        Ticket { key: key.clone(), id: id.to_owned(), kind, until, disrupts, base, charged_pods: None }
     }
 
     /// `progress`, once the write has been let through.
@@ -188,16 +194,13 @@ impl Case<'_> {
 fn book(case: &Case<'_>, route: &Route<'_>, run: &mut Run, unwritten: Option<Ticket>) -> Option<String> {
     let (assessment, now) = (&case.assessment, case.situation.now);
     let kind = match route {
-        Route::Stopped(_) => {
-            run.status.refused_attempts += 1;
-            return None;
-        }
+        Route::Stopped(_) => return None,
         Route::Charged | Route::Granted(_) | Route::Free => TicketKind::Admitted,
         Route::Park => TicketKind::Parked,
         Route::Refuse(_) | Route::Exhaust(_) => TicketKind::Refused,
     };
     if let Some(ticket) = unwritten.filter(|ticket| ticket.kind == kind) {
-        run.status.tickets.add(case.ticket(&ticket.id, kind), now);
+        run.status.tickets.add(Ticket { charged_pods: ticket.charged_pods, ..case.ticket(&ticket.id, kind) }, now);
         return Some(ticket.id);
     }
     match route {
@@ -223,7 +226,8 @@ fn book(case: &Case<'_>, route: &Route<'_>, run: &mut Run, unwritten: Option<Tic
         TicketKind::Parked | TicketKind::Declined => true,
     };
     if may_repeat {
-        run.status.tickets.add(case.ticket(&id, kind), now);
+        let charged_pods = matches!(route, Route::Charged).then(|| case.cost().pods);
+        run.status.tickets.add(Ticket { charged_pods, ..case.ticket(&id, kind) }, now);
     }
     Some(id)
 }

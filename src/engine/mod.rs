@@ -7,6 +7,7 @@ mod domain;
 mod intake;
 mod jobs;
 mod mirror;
+mod refund;
 mod rejoin;
 mod routing;
 mod rules;
@@ -14,6 +15,7 @@ mod seal;
 mod settler;
 mod steward;
 mod store;
+mod throttle;
 pub mod undo;
 
 pub use answer::{Answer, Disposition};
@@ -26,6 +28,7 @@ pub use seal::Vault;
 pub use settler::{Settler, credit};
 pub use steward::Steward;
 pub use store::{Change, Records, Store, StoreError};
+pub use throttle::{Permit, REFUSAL_BURST, REFUSALS_PER_SECOND};
 
 /// How often a compare-and-swap is tried before giving up. Every loss means that another writer won.
 const ATTEMPTS: usize = 200;

@@ -194,10 +194,7 @@ impl Settler {
             Observation::Absent if entry.spec.was_parked() && entry.spec.execution == Execution::Replay => {
                 Event::Bounced
             }
-            Observation::Absent => Event::refused(
-                Outcome::ExecError,
-                "let through, but it never took effect: something after the gate refused it",
-            ),
+            Observation::Absent => Event::never_landed(),
         };
         self.apply(entry, event).await
     }

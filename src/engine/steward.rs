@@ -1,11 +1,11 @@
-//! Closes the jobs that their clients leave open, and removes the grants of jobs that are over.
+//! Closes the jobs that their clients leave open, removes the grants of jobs that are over, and makes refunds.
 
 use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Domain, Mirror, Records};
+use super::{Domain, Mirror, Records, refund::Refunds};
 use crate::gate::{GrantSpec, JobStage, Mode, OpenJob, Run, RunSpec, Settings};
 
 const ROUND: Duration = Duration::from_secs(1);
@@ -27,7 +27,13 @@ impl Steward {
     }
 
     pub async fn run(self) {
+        let mut refunds = Refunds::default();
         loop {
+            let refund =
+                async { refunds.round(&self.records, &self.runs.all().await?, &self.settings.load_full()).await };
+            if let Err(error) = refund.await {
+                tracing::warn!(%error, "cannot give back charges yet");
+            }
             if let Err(error) = self.round(Timestamp::now()).await {
                 tracing::warn!(%error, "cannot tend jobs");
             }

@@ -41,3 +41,9 @@ pub fn decision(by: &str, decision: Choice) -> Decision {
 pub fn admission() -> Admission {
     Admission { at: at(3), attempt: "a".into(), follows: None, revision: "1".into() }
 }
+
+/// The ticket of a write that was charged at second 0.
+pub fn charged(id: &str, pods: u64) -> Ticket {
+    let (kind, until) = (TicketKind::Admitted, at(0) + LANDING_WINDOW);
+    Ticket { key: id.into(), id: id.into(), kind, until, disrupts: vec![], base: None, charged_pods: Some(pods) }
+}

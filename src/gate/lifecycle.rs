@@ -15,6 +15,7 @@ pub const PASS_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 pub const LANDING_WINDOW: SignedDuration = SignedDuration::from_secs(35);
 
 const QUEUED: &str = "queued";
+const NEVER_LANDED: &str = "let through, but it never took effect: something after the gate refused it";
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -37,6 +38,11 @@ impl Event {
         Self::Ended(outcome, reason.into(), Evidence::confirmed([]))
     }
 
+    /// The end of a write that was let through and left no trace.
+    pub fn never_landed() -> Self {
+        Self::refused(Outcome::ExecError, NEVER_LANDED)
+    }
+
     /// The end of a request that could not be put to anyone.
     pub fn never_queued(why: &str) -> Self {
         let reason = format!("nothing was queued or changed, because no approver could be asked: {why}");
@@ -45,6 +51,10 @@ impl Event {
 }
 
 impl Progress {
+    pub fn never_landed(&self) -> bool {
+        self.outcome == Some(Outcome::ExecError) && self.reason == NEVER_LANDED
+    }
+
     pub fn was_never_queued(&self) -> bool {
         self.evidence.as_ref().is_some_and(|evidence| evidence.observed.contains_key(QUEUED))
     }

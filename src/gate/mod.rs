@@ -38,7 +38,7 @@ pub use radius::{BlastRadius, Code, Downtime, Effect, EffectKind, Finding, Prote
 pub use ruling::{People, PolicyInput, Ruling, Verdict};
 pub use run::{Cost, Meter, Run, RunCommand, RunSpec, RunStatus, Stop};
 pub use settings::{Budget, Mode, Settings};
-pub use ticket::{Ticket, TicketKind, Tickets};
+pub use ticket::{REFUND_WINDOW, Ticket, TicketKind, Tickets};
 pub use undo::{MOST_UNDONE, Reversal, Successor, Undo, UndoResult, UndoSpec, UndoStatus};
 
 use schemars::JsonSchema;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Action, Budget, Grant, Jobs, Kind, Record, Tickets,
+    Action, Budget, Grant, Jobs, Kind, Record, Ticket, Tickets,
     text::{record_name, selects, short_code},
 };
 
@@ -130,8 +130,10 @@ pub struct RunStatus {
     /// Writes that a person approved or granted. They count against no cap.
     pub approved_writes: u64,
     pub approved_pods: u64,
-    /// Attempts that were refused without a ledger entry, because the run had stopped.
+    /// Attempts that were refused without a ledger entry, because the run had stopped or they came too fast.
     pub refused_attempts: u64,
+    /// Writes that were charged, never happened, and were given back.
+    pub refunded_writes: u64,
     /// How many entries have been named after this run.
     pub proposals: u64,
     pub grants: BTreeMap<String, GrantCount>,
@@ -163,7 +165,7 @@ impl Run {
             self.status = RunStatus {
                 id: record_name(short_name, &short_code(&format!("{} {now}", self.spec.agent), 8)),
                 opened_at: now,
-                tickets: last.tickets,
+                tickets: last.tickets.uncharged(),
                 grants: last.grants,
                 jobs: last.jobs,
                 ..RunStatus::default()
@@ -222,6 +224,22 @@ impl Run {
         run.kinds.insert(cost.kind.clone());
     }
 
+    /// Gives back the write and the pods of `void`, if the run still holds that ticket as it is.
+    /// No more are given back than the cap, or writes that always fail could fill the ledger.
+    pub fn refund(&mut self, void: &Ticket, budget: &Budget) -> bool {
+        let run = &mut self.status;
+        let is_owed = run.tickets.get_mut(&void.id).is_some_and(|held| held == void);
+        let Some(pods) = void.charged_pods.filter(|_| is_owed && run.refunded_writes < budget.writes) else {
+            return false;
+        };
+        for (meter, charge) in [(Meter::Writes, 1), (Meter::Pods, pods)] {
+            run.meters.entry(meter.as_str().to_owned()).and_modify(|used| *used = used.saturating_sub(charge));
+        }
+        run.refunded_writes += 1;
+        run.tickets.forget(&void.id);
+        true
+    }
+
     /// Counts a refusal, and stops the run once it has had its fill of them.
     pub fn count_denial(&mut self, budget: &Budget, now: Timestamp) {
         *self.status.meters.entry(Meter::Denials.as_str().to_owned()).or_default() += 1;
@@ -267,59 +285,4 @@ impl Run {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::gate::fixtures::{AGENT, at};
-
-    fn cost(entity: &str, system: &str, pods: u64) -> Cost {
-        Cost { entity: entity.into(), systems: vec![system.into()], kind: "update".into(), pods }
-    }
-
-    fn opened(budget: &Budget) -> Run {
-        let mut run = Run::first(AGENT);
-        run.touch(budget, at(0));
-        run
-    }
-
-    #[test]
-    fn each_meter_stops_exactly_at_its_cap() {
-        let budget = Budget { writes: 3, entities: 2, systems: 1, pods: 10, ..Budget::default() };
-        let mut run = opened(&budget);
-        run.charge(&cost("a", "dev", 4), &budget);
-        run.charge(&cost("b", "dev", 0), &budget);
-        let overrun = |run: &Run, cost| run.overrun(&cost, &budget, at(1)).map(|stop| stop.meter);
-        assert_eq!(overrun(&run, cost("a", "dev", 6)), None);
-        assert_eq!(overrun(&run, cost("a", "dev", 7)), Some(Meter::Pods));
-        assert_eq!(overrun(&run, cost("c", "dev", 0)), Some(Meter::Entities));
-        assert_eq!(overrun(&run, cost("a", "qa", 0)), Some(Meter::Systems));
-        run.charge(&cost("a", "dev", 0), &budget);
-        assert_eq!(overrun(&run, cost("a", "dev", 0)), Some(Meter::Writes));
-    }
-
-    #[test]
-    fn a_run_closes_when_idle_or_old() {
-        let budget = Budget::default();
-        let mut run = opened(&budget);
-        assert!(run.is_open(at(1799)) && !run.is_open(at(1800)));
-        let id = run.status.id.clone();
-        (1..=14).for_each(|n| run.touch(&budget, at(n * 1000)));
-        assert_eq!(run.status.id, id);
-        run.touch(&budget, at(14_400));
-        assert_ne!(run.status.id, id);
-    }
-
-    #[test]
-    fn a_stop_outlasts_time_and_closing_until_a_person_resumes() {
-        let budget = Budget { denials: 2, ..Budget::default() };
-        let mut run = opened(&budget);
-        run.count_denial(&budget, at(1));
-        assert_eq!(run.status.stopped, None);
-        run.count_denial(&budget, at(1));
-        run.touch(&budget, at(1_000_000));
-        assert_eq!(run.obey(RunCommand::Close, "ci"), Err("this run is stopped, and only Resume lifts a stop"));
-        assert_eq!(run.status.stopped.as_ref().unwrap().meter, Meter::Denials);
-        run.obey(RunCommand::Resume, "ana").unwrap();
-        run.touch(&budget, at(1_000_001));
-        assert_eq!((run.used(Meter::Denials), run.status.stopped), (0, None));
-    }
-}
+mod tests;

@@ -1,11 +1,13 @@
 //! A run's short memory of its proposals, by which a repeat finds the entry that it belongs to.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Bounds the run's record. The oldest go first, and open questions never do.
 const MOST_REMEMBERED: usize = 96;
+/// How long a charged ticket is kept after it has run out. Its entry cannot have been pruned by then.
+pub const REFUND_WINDOW: SignedDuration = SignedDuration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum TicketKind {
@@ -20,6 +22,7 @@ pub enum TicketKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Ticket {
     /// The action's digest or, once admitted, its attempt.
     pub key: String,
@@ -33,6 +36,9 @@ pub struct Ticket {
     /// The version of the target that a refusal was given for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    /// Set if the present run was charged one write for it, and this many pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub charged_pods: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +65,16 @@ impl Tickets {
         self.live(now).filter(|ticket| ticket.kind == TicketKind::Parked).count()
     }
 
+    /// The tickets of charged writes that can no longer land.
+    pub fn lapsed_charges(&self, now: Timestamp) -> impl Iterator<Item = &Ticket> {
+        self.0.iter().filter(move |ticket| ticket.charged_pods.is_some() && now >= ticket.until)
+    }
+
+    /// The same tickets, for a new run, which paid for none of them.
+    pub fn uncharged(self) -> Self {
+        Self(self.0.into_iter().map(|ticket| Ticket { charged_pods: None, ..ticket }).collect())
+    }
+
     pub fn get_mut(&mut self, id: &str) -> Option<&mut Ticket> {
         self.0.iter_mut().find(|ticket| ticket.id == id)
     }
@@ -75,10 +91,11 @@ impl Tickets {
     }
 
     pub fn add(&mut self, ticket: Ticket, now: Timestamp) {
-        self.0.retain(|old| now < old.until);
+        self.0.retain(|old| now < old.until || (old.charged_pods.is_some() && now < old.until + REFUND_WINDOW));
+        let lapsed = self.0.iter().position(|old| now >= old.until);
         let oldest = |kind| self.0.iter().position(|old| old.kind == kind);
         let spare = [TicketKind::Refused, TicketKind::Admitted, TicketKind::Declined].into_iter().find_map(oldest);
-        if let Some(spare) = spare.filter(|_| self.0.len() >= MOST_REMEMBERED) {
+        if let Some(spare) = lapsed.or(spare).filter(|_| self.0.len() >= MOST_REMEMBERED) {
             self.0.remove(spare);
         }
         self.0.push(ticket);
@@ -91,7 +108,15 @@ mod tests {
     use crate::gate::fixtures::at;
 
     fn ticket(key: &str, kind: TicketKind) -> Ticket {
-        Ticket { key: key.into(), id: key.into(), kind, until: at(60), disrupts: vec![], base: None }
+        Ticket {
+            key: key.into(),
+            id: key.into(),
+            kind,
+            until: at(60),
+            disrupts: vec![],
+            base: None,
+            charged_pods: None,
+        }
     }
 
     #[test]

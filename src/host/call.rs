@@ -90,6 +90,9 @@ impl Host {
     pub async fn call(&self, act: &dyn Act, give_up: impl Future<Output = ()>) -> Reply {
         let mut give_up = pin!(give_up);
         loop {
+            let Some(permit) = self.intake.permit(&act.actor().username).await else {
+                return Reply::only(advice::throttled());
+            };
             let answer = match self.intake.submit(act).await {
                 Ok(answer) => answer,
                 Err(error) => return Reply::only(advice::unavailable(&format!("its store failed: {error}"))),
@@ -97,6 +100,7 @@ impl Host {
             let id = answer.id.as_deref().unwrap_or_default();
             let (expires_at, execution) = match answer.disposition {
                 Disposition::Allowed => {
+                    permit.give_back();
                     return match self.carry_out(act, id).await {
                         Ok(entry) => Reply::of(entry, answer.warning),
                         Err(error) => Reply::only(format!("{error:#} (ledger entry {id}).")),

@@ -8,6 +8,19 @@ impl Webhook {
         if stamp::is_own_remark(&review) {
             return Reply::allow("remark");
         }
+        // A dry run stores nothing, and what a person has approved must not wait for its agent to calm down.
+        if review.dry_run || review.approval().is_some() {
+            return self.judge(review, keys).await;
+        }
+        let Some(permit) = self.intake.permit(review.username()).await else { return message::throttled() };
+        let reply = self.judge(review, keys).await;
+        if reply.allowed {
+            permit.give_back();
+        }
+        reply
+    }
+
+    async fn judge(&self, review: Review<'_>, keys: &Keys) -> Reply {
         let settings = self.rules.load().settings.clone();
         let context = Context { settings: &settings, gate_namespace: &self.namespace, digest_key: &keys.secret };
         let Some(write) = Write::read(review, context, self.cluster.index.clone()) else {

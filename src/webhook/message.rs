@@ -82,3 +82,7 @@ pub fn explanation(answer: &Answer) -> Reply {
 pub fn unavailable(why: &str) -> Reply {
     Reply::refuse("error", "GateUnavailable", advice::unavailable(why))
 }
+
+pub fn throttled() -> Reply {
+    Reply::refuse("throttled", "RateLimited", format!("\n{}", advice::throttled()))
+}

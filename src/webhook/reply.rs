@@ -18,7 +18,7 @@ pub struct Reply {
     #[serde(skip)]
     pub result: &'static str,
     uid: String,
-    allowed: bool,
+    pub allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<Status>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -51,7 +51,7 @@ function card(first) {
     );
     const lines = [
       run.approvedWrites > 0 && `${counted(run.approvedWrites, "writes")} approved or granted, outside the caps.`,
-      run.refusedAttempts > 0 && `${counted(run.refusedAttempts, "attempts")} refused since the stop.`,
+      run.refusedAttempts > 0 && `${counted(run.refusedAttempts, "attempts")} refused with no ledger entry.`,
       run.touched.length > 0 &&
         `Touched ${run.touched.join(", ")}${run.unnamed > 0 ? ` and ${run.unnamed} more` : ""}.`,
     ];

@@ -124,6 +124,7 @@ fn a_write_that_we_allow_and_something_else_refuses_is_an_exec_error() {
 
     assert_eq!(world.outcomes(&agent), ["update exec_error", "create exec_error"]);
     assert_has(world.entries(&agent)[0]["status"]["reason"].as_str().unwrap(), "never took effect");
+    until("the charge to be given back", || super::caps::meters(&world, &agent)["refundedWrites"] == 1);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::support::*;
 
-fn meters(world: &World, agent: &Person) -> serde_json::Value {
+pub fn meters(world: &World, agent: &Person) -> serde_json::Value {
     world.admin.get(&format!("agentruns --field-selector spec.agent={}", agent.username))["items"][0]["status"].take()
 }
 
@@ -99,7 +99,8 @@ fn a_flood_of_questions_fills_a_bounded_queue_and_then_stops_the_run() {
 
     assert_eq!(answers.matches("(ApprovalRequired)").count(), 20);
     assert_has(&answers, "was stopped after 50 denials");
-    assert_eq!((world.entries(&agent).len(), &meters(&world, &agent)["refusedAttempts"]), (70, &json!(30)));
+    assert_eq!(world.entries(&agent).len(), 70);
+    until("the attempts to be counted", || meters(&world, &agent)["refusedAttempts"] == 30);
     assert!(!world.admin.exists(&format!("-n {prod} configmaps -l mine")));
 }
 

@@ -10,6 +10,7 @@ mod controls;
 mod escapes;
 mod explain;
 mod incident_agent;
+mod floods;
 mod jobs;
 mod ledger;
 mod onboarding;
