@@ -91,6 +91,8 @@ notifier:
 ledger:
   retention: 168h
   maxEntries: 10000
+  # The head (SEQ:HASH) of your backup. Old lines up to it are removed from the file.
+  archivedThrough: ""
 
 # Cards, App Home and /gate. docs/slack.md has the set-up.
 slack:

@@ -20,6 +20,8 @@ pub mod names {
     pub const GAP: &str = "gap";
     /// Half a line, left by a crash, was removed.
     pub const TORN: &str = "torn";
+    /// The file's oldest lines were removed, since a copy holds them.
+    pub const ROTATED: &str = "rotated";
 }
 
 /// A line, but for its place in the chain.

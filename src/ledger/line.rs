@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{FORMAT, names};
-use crate::gate::{Choice, Mode, Outcome, Verdict};
+use super::{FORMAT, Head, names};
+use crate::gate::{Choice, Mode, Outcome, Verdict, text::sha256_hex};
 
 /// A field that the line lacks is empty. [`Line::body`] reads the rest.
 #[derive(Debug, Default, Deserialize)]
@@ -135,6 +135,16 @@ impl<'a> Line<'a> {
     /// The whole line as `T`. A `proposed` line is a `Proposal`, and a `decided` line a `Decision`.
     pub fn body<T: Deserialize<'a>>(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.raw)
+    }
+
+    /// The head of a chain that ends with this line.
+    pub fn head(&self) -> Head {
+        Head { seq: self.seq, hash: sha256_hex(self.raw.as_bytes()) }
+    }
+
+    /// The head that this line claims to follow.
+    pub fn previous(&self) -> Head {
+        Head { seq: self.seq.saturating_sub(1), hash: self.prev.to_string() }
     }
 
     pub fn is_confirmed(&self) -> bool {

@@ -8,6 +8,7 @@ mod filter;
 mod head;
 mod line;
 mod reader;
+mod rotation;
 mod rows;
 mod scribe;
 mod unattended;
@@ -19,10 +20,11 @@ pub use filter::{Filter, Moment};
 pub use head::Head;
 pub use line::Line;
 pub use reader::{Damage, LONGEST_LINE, ReadError, Reader};
+pub use rotation::{Rotation, RotationError};
 pub use rows::{Row, rows};
 pub use scribe::{Ended, Scribe};
 pub use unattended::Unattended;
-pub use verify::{Fault, Problem, Report, Totals, verify};
+pub use verify::{Fault, Problem, Report, Totals, verify, verify_after};
 
 /// The `v` of every line. New events and fields do not change it.
 pub const FORMAT: u64 = 1;

@@ -111,6 +111,11 @@ impl<R: BufRead> Reader<R> {
         Ok(())
     }
 
+    /// Where the next line starts.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
     /// The first damaged line so far.
     pub fn damage(&self) -> Option<&Damage> {
         self.damage.as_ref()

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Damage, Event, FORMAT, Fact, Head, Line, ReadError, Reader, names, warrant::Warrant};
+use super::{Damage, Event, FORMAT, Fact, Head, Line, ReadError, Reader, Rotation, names, warrant::Warrant};
 use crate::gate::{Entry, Evidence, Outcome, Progress, text::sha256_hex};
 
 const ENDED: &str = "ended";
@@ -62,7 +62,8 @@ impl Scribe {
                 }
             };
             // A crash can come between recording a gap and moving the anchor.
-            anchored |= line.id == gap_id || (line.seq == anchor.seq && sha256_hex(line.raw.as_bytes()) == anchor.hash);
+            anchored |= line.id == gap_id || (line.seq == anchor.seq && line.head() == *anchor);
+            anchored |= Rotation::of(&line).is_some_and(|rotation| anchor.seq <= rotation.through.seq);
             scribe.learn(&line);
             if line.event == names::SETTLED && !live.contains(line.id.as_ref()) {
                 scribe.ended.remove(line.id.as_ref());
@@ -217,6 +218,11 @@ impl Scribe {
     /// The settled entries that are still in the store.
     pub fn ended(&self) -> &HashMap<String, Ended> {
         &self.ended
+    }
+
+    /// Whether `id` names an entry that is still in the store.
+    pub fn is_stored(&self, id: &str) -> bool {
+        self.open.contains_key(id) || self.ended.contains_key(id)
     }
 
     pub fn open_entries(&self) -> usize {

@@ -95,12 +95,12 @@ fn run_with(files: &[(&str, &[u8])], line: &str, ledger: &str) -> (i32, String) 
     (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
-fn run(line: &str, ledger: &str) -> (i32, String) {
+pub fn run(line: &str, ledger: &str) -> (i32, String) {
     run_with(&[], line, ledger)
 }
 
 #[track_caller]
-fn expect((code, output): (i32, String), wanted: i32, parts: &[&str]) {
+pub fn expect((code, output): (i32, String), wanted: i32, parts: &[&str]) {
     assert!(
         code == wanted && parts.iter().all(|part| output.contains(part)),
         "wanted {wanted} and {parts:?}, got {code}:\n{output}"

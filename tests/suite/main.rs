@@ -7,6 +7,7 @@ mod laptop;
 mod hosted;
 mod ledger;
 mod policy;
+mod rotation;
 mod slack;
 mod store;
 mod suggest;

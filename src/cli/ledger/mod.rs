@@ -34,6 +34,9 @@ pub enum Command {
         /// A head that an earlier run printed, which the ledger must still hold
         #[arg(long, value_name = "SEQ:HASH")]
         head: Option<Head>,
+        /// The head of the part before, for a backup that does not start at the first line
+        #[arg(long, value_name = "SEQ:HASH")]
+        after: Option<Head>,
         #[command(flatten)]
         output: Output,
     },
@@ -45,7 +48,13 @@ pub enum Command {
         query: Query,
     },
     /// Print the matching lines of the ledger file, as they are
-    Export(Query),
+    Export {
+        #[command(flatten)]
+        query: Query,
+        /// Only the lines that follow this head, as the next part of a backup
+        #[arg(long, value_name = "SEQ:HASH")]
+        after: Option<Head>,
+    },
 }
 
 #[derive(clap::Args, Debug)]
@@ -68,9 +77,11 @@ impl Query {
 impl Command {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Verify { source, head, output } => return verify(&source, head, output, connection).await,
+            Self::Verify { source, head, after, output } => {
+                return verify(&source, head, after, output, connection).await;
+            }
             Self::List { query, output } => list(&query, output, connection).await?,
-            Self::Export(query) => export(&query, connection).await?,
+            Self::Export { query, after } => export(&query, after, connection).await?,
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -79,6 +90,7 @@ impl Command {
 async fn verify(
     source: &Source,
     head: Option<Head>,
+    after: Option<Head>,
     output: Output,
     connection: &Connection,
 ) -> anyhow::Result<ExitCode> {
@@ -96,7 +108,7 @@ async fn verify(
         anchors.extend(Anchor::new(&session.client, &session.gate_namespace).read().await?);
         (Opened::archive(&session).await?, Some(Timestamp::now()))
     };
-    let report = opened.read_with_damage(|lines| Ok(ledger::verify(lines, anchors, now)?))?;
+    let report = opened.read_with_damage(|lines| Ok(ledger::verify_after(lines, after, anchors, now)?))?;
     let printed = output.print(&report, || describe(&report));
     // Through `head`, a closed pipe would otherwise count as success.
     if report.problem_count > 0 { Ok(ExitCode::FAILURE) } else { printed.map(|()| ExitCode::SUCCESS) }
@@ -111,6 +123,7 @@ fn describe(report: &Report) -> String {
         ),
         format!("head={}", report.head),
     ];
+    lines.extend(report.after.iter().map(|head| format!("after={head} (the lines up to there are in earlier parts)")));
     lines.extend(report.problems.iter().map(ToString::to_string));
     let reach = match report.anchors.iter().map(|anchor| anchor.seq).max() {
         Some(seq) => format!("The tail was checked up to seq {seq}."),
@@ -143,7 +156,7 @@ fn cells(row: &Row) -> [String; 6] {
     [format!("{:.0}", row.proposed_at), row.id.clone(), agent, outcome, row.summary.clone(), row.reason.clone()]
 }
 
-async fn export(query: &Query, connection: &Connection) -> anyhow::Result<()> {
+async fn export(query: &Query, after: Option<Head>, connection: &Connection) -> anyhow::Result<()> {
     anyhow::ensure!(
         query.outcome != Some(Ending(None)),
         "no line has the outcome open; `ledger list --outcome open` shows the open proposals"
@@ -151,13 +164,23 @@ async fn export(query: &Query, connection: &Connection) -> anyhow::Result<()> {
     let filter = query.filter()?;
     query.source.open(connection).await?.read(|lines| {
         let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
-        filter.narrow(lines);
+        let after = after.unwrap_or_default();
+        let mut reached = after.seq == 0;
+        if reached {
+            filter.narrow(lines);
+        }
         lines.for_each(|line| {
-            if filter.passes(line) {
+            // The line itself may have been rotated away, and then the next one names it.
+            reached = reached || (line.seq == after.seq && line.head() == after) || line.previous() == after;
+            if reached && line.seq > after.seq && filter.passes(line) {
                 writeln!(out, "{}", line.raw)?;
             }
             anyhow::Ok(())
         })?;
+        anyhow::ensure!(
+            reached,
+            "this ledger does not carry on from {after}: it never had that line, or no longer has the next"
+        );
         Ok(out.flush()?)
     })
 }

@@ -324,11 +324,17 @@ pub struct LedgerSettings {
     /// How long a settled entry, and so its reverse, stays in the cluster.
     pub retention: Period,
     pub max_entries: usize,
+    /// The head, as `SEQ:HASH`, of a copy that is kept elsewhere. The lines up to it may leave the file.
+    pub archived_through: String,
 }
 
 impl Default for LedgerSettings {
     fn default() -> Self {
-        Self { retention: Period(SignedDuration::from_hours(168)), max_entries: 10_000 }
+        Self {
+            retention: Period(SignedDuration::from_hours(168)),
+            max_entries: 10_000,
+            archived_through: String::new(),
+        }
     }
 }
 

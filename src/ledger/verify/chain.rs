@@ -6,7 +6,7 @@ use ring::digest::{SHA256, digest};
 
 use super::{Fault, MOST_NAMED, Report};
 use crate::{
-    gate::text::{hex, sha256_hex},
+    gate::text::hex,
     ledger::{Damage, Head, Line, names},
 };
 
@@ -39,8 +39,7 @@ impl Chain {
                 &format!("at {:.0} the controller found that {}", line.at, line.reason),
             );
         }
-        if report.anchors.iter().any(|anchor| anchor.seq == line.seq && anchor.hash != sha256_hex(line.raw.as_bytes()))
-        {
+        if report.anchors.iter().any(|anchor| anchor.seq == line.seq && *anchor != line.head()) {
             report.add(Fault::Edited, line.number, &line.id, "it is not the line that the head names");
         }
         if line.seq <= self.seq {
@@ -79,7 +78,14 @@ impl Chain {
     }
 
     pub fn finish(self, report: &mut Report) {
-        self.holes.iter().for_each(|hole| hole.report(report));
+        let after = report.after.clone().unwrap_or_default();
+        self.holes.iter().filter(|hole| hole.seqs.end > after.seq + 1).for_each(|hole| hole.report(report));
+        let is_unchecked = |anchor: &&Head| (1..=after.seq).contains(&anchor.seq) && **anchor != after;
+        if let Some(anchor) = report.anchors.iter().find(is_unchecked) {
+            let detail =
+                format!("the head at seq {} is not in this part: verify the earlier parts with it", anchor.seq);
+            report.add(Fault::Removed, 1, "", &detail);
+        }
         if let Some(reached) = report.anchors.iter().map(|anchor| anchor.seq).max().filter(|seq| *seq > self.seq) {
             let detail =
                 format!("the tail is missing: the file ends at seq {}, and the head is seq {reached}", self.seq);

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, fmt, io::BufRead};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Head, ReadError, Reader};
+use super::{Head, ReadError, Reader, Rotation};
 use crate::gate::{Outcome, text::inert};
 
 /// Further problems are only counted.
@@ -96,6 +96,9 @@ impl fmt::Display for Totals {
 pub struct Report {
     pub totals: Totals,
     pub head: Head,
+    /// The head that the first line follows, if earlier lines are rightly elsewhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Head>,
     /// The heads that the file was held to. Without one, a removed tail cannot show.
     pub anchors: Vec<Head>,
     pub problem_count: u64,
@@ -117,21 +120,43 @@ pub fn verify(
     anchors: Vec<Head>,
     now: Option<Timestamp>,
 ) -> Result<Report, ReadError> {
+    verify_after(reader, None, anchors, now)
+}
+
+/// The same, for a part that should carry on from the head `after`.
+pub fn verify_after(
+    reader: &mut Reader<impl BufRead>,
+    after: Option<Head>,
+    anchors: Vec<Head>,
+    now: Option<Timestamp>,
+) -> Result<Report, ReadError> {
     let mut report = Report { anchors, ..Report::default() };
     let (mut chain, mut requests) = (chain::Chain::default(), requests::Requests::default());
-    let mut newest = Timestamp::MIN;
+    let (mut newest, mut start, mut rotation) = (Timestamp::MIN, None, None);
     while let Some(read) = reader.next_line()? {
         match read {
             Ok(line) => {
                 newest = newest.max(line.at);
+                let start = start.get_or_insert_with(|| line.previous());
+                if let Some(found) = Rotation::of(&line).filter(|found| found.through == *start) {
+                    rotation = Some(found);
+                }
                 chain.link(&line, &mut report);
-                requests.follow(&line, &mut report);
+                requests.follow(&line, start.seq > 0, &mut report);
             }
             Err(damage) => chain.damaged(&damage, &mut report),
         }
     }
+    if let (Some(after), Some(start)) = (&after, &start)
+        && after != start
+    {
+        report.add(Fault::Removed, 1, "", &format!("it follows {start}, and should follow {after}"));
+    }
+    let is_part = after.is_some() && after == start;
+    report.after = start.filter(|start| start.seq > 0 && (is_part || rotation.is_some()));
     chain.finish(&mut report);
-    requests.finish(now.unwrap_or(newest), &mut report);
+    let began_before = |id: &str| rotation.as_ref().map_or(is_part, |rotation| rotation.open.contains(id));
+    requests.finish(now.unwrap_or(newest), began_before, &mut report);
     report.problems.sort_by_key(|problem| problem.line);
     Ok(report)
 }
