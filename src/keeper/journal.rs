@@ -14,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Site, Tally,
+    rotate::Order,
     sources::{Sighting, Sources},
     volume::Volume,
 };
@@ -42,12 +43,14 @@ pub struct Written {
 }
 
 type Question = Box<dyn FnOnce(&Scribe) + Send>;
+type Rotating = (Order, oneshot::Sender<anyhow::Result<u64>>);
 
 /// The rest of the process's view of the journal.
 #[derive(Clone)]
 pub struct Handle {
     pub written: watch::Receiver<Written>,
     questions: mpsc::Sender<Question>,
+    rotations: mpsc::Sender<Rotating>,
 }
 
 impl Handle {
@@ -60,6 +63,13 @@ impl Handle {
         let _ = self.questions.send(Box::new(move |scribe| drop(reply.send(question(scribe))))).await;
         answer.await.context("the journal has stopped")
     }
+
+    /// Returns how many bytes left the file.
+    pub(super) async fn rotate(&self, order: Order) -> anyhow::Result<u64> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.rotations.send((order, reply)).await;
+        answer.await.context("the journal has stopped")?
+    }
 }
 
 pub struct Journal {
@@ -68,14 +78,15 @@ pub struct Journal {
     tally: Tally,
     written: watch::Sender<Written>,
     questions: mpsc::Receiver<Question>,
+    rotations: mpsc::Receiver<Rotating>,
 }
 
 impl Journal {
     pub fn new(path: PathBuf, sources: Sources, tally: Tally) -> (Self, Handle) {
         let (written, watched) = watch::channel(Written { behind_since: Some(Instant::now()), ..Written::default() });
-        let (asking, questions) = mpsc::channel(1);
-        let journal = Self { path, sources, tally, written, questions };
-        (journal, Handle { written: watched, questions: asking })
+        let ((asking, questions), (ordering, rotations)) = (mpsc::channel(1), mpsc::channel(1));
+        let journal = Self { path, sources, tally, written, questions, rotations };
+        (journal, Handle { written: watched, questions: asking, rotations: ordering })
     }
 
     /// Blocks on the disk, so it needs a task of its own.
@@ -156,6 +167,10 @@ impl Journal {
                     question(&scribe);
                     continue;
                 }
+                Some((order, reply)) = self.rotations.recv(), if behind == 0 => {
+                    let _ = reply.send(block_in_place(|| self.rotate(&order, &mut volume, &mut scribe)));
+                    Vec::new()
+                }
                 _ = ticks.tick() => Vec::new(),
             };
             due = behind == 0 || sightings.is_empty();
@@ -176,6 +191,16 @@ impl Journal {
         }
         self.publish(volume, scribe);
         Ok(())
+    }
+
+    /// The line that says what goes is on disk before anything does, so a crash between them loses nothing.
+    fn rotate(&self, order: &Order, volume: &mut Volume, scribe: &mut Scribe) -> anyhow::Result<u64> {
+        let Some(offset) = order.announce(volume, scribe)? else { return Ok(0) };
+        self.flush(volume, scribe)?;
+        ensure!(scribe.unwritten().is_empty(), "the file cannot be written");
+        volume.keep_from(offset).context("cannot copy the lines that stay")?;
+        self.publish(volume, scribe);
+        Ok(offset)
     }
 
     /// To be called once the scribe's lines are on disk.

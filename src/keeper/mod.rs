@@ -2,6 +2,7 @@
 
 pub mod journal;
 pub mod prune;
+mod rotate;
 pub mod scheduler;
 pub mod sources;
 mod volume;

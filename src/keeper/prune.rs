@@ -58,7 +58,12 @@ fn surplus(ended: &HashMap<String, Ended>, open: usize, settings: &Settings, now
 }
 
 impl Pruner {
+    /// Prunes the store, and rotates the file.
     pub async fn run(&self, settings: &ArcSwap<Settings>) {
+        tokio::join!(self.keep_pruning(settings), super::rotate::run(&self.journal, settings));
+    }
+
+    async fn keep_pruning(&self, settings: &ArcSwap<Settings>) {
         for round in 0u64.. {
             tokio::time::sleep(PAUSE).await;
             if let Err(error) = self.round(settings.load_full(), round % ROUNDS_BETWEEN_SWEEPS == 0).await {

@@ -3,8 +3,8 @@
 use std::{
     collections::HashSet,
     fs::{File, TryLockError},
-    io::{self, BufReader},
-    os::unix::fs::{FileExt, MetadataExt},
+    io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
+    os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
 
@@ -12,6 +12,9 @@ use anyhow::{Context, bail};
 use jiff::Timestamp;
 
 use crate::ledger::{Head, Reader, Scribe};
+
+/// The extension of the copy that a rotation is making.
+const NEXT: &str = "next";
 
 pub struct Volume {
     path: PathBuf,
@@ -33,6 +36,8 @@ impl Volume {
                 Err(TryLockError::WouldBlock) => bail!("another process is writing it"),
                 locked => locked?,
             }
+            // A killed rotation leaves its copy.
+            let _ = std::fs::remove_file(path.with_extension(NEXT));
             // What a killed writer left may be in memory only, and pruning is about to rely on it.
             file.sync_all()?;
             File::open(path.with_file_name("."))?.sync_all()?;
@@ -41,10 +46,35 @@ impl Volume {
         open().with_context(|| format!("cannot open {}", path.display()))
     }
 
+    fn bytes_from(&self, offset: u64) -> io::Result<impl Read> {
+        (&self.file).seek(SeekFrom::Start(offset))?;
+        Ok((&self.file).take(self.length - offset))
+    }
+
+    pub fn reader(&self) -> io::Result<Reader<impl BufRead>> {
+        Ok(Reader::new(BufReader::with_capacity(1 << 18, self.bytes_from(0)?)))
+    }
+
+    /// Puts a copy of the file from `offset` on in its place. Whoever is reading the old one can finish.
+    pub fn keep_from(&mut self, offset: u64) -> io::Result<()> {
+        let next = self.path.with_extension(NEXT);
+        let copy = || {
+            let mut file =
+                File::options().read(true).write(true).create(true).truncate(true).mode(0o600).open(&next)?;
+            file.set_permissions(self.file.metadata()?.permissions())?;
+            file.lock()?;
+            io::copy(&mut self.bytes_from(offset)?, &mut file)?;
+            file.sync_all()?;
+            std::fs::rename(&next, &self.path).map(|()| file)
+        };
+        let file = copy().inspect_err(|_| drop(std::fs::remove_file(&next)))?;
+        (self.file, self.length, self.ragged) = (file, self.length - offset, false);
+        File::open(self.path.with_file_name("."))?.sync_all()
+    }
+
     /// Reads the whole file, to carry on where it ends.
     pub fn resume(&mut self, live: &HashSet<String>, anchor: &Head) -> anyhow::Result<Scribe> {
-        let mut reader = Reader::new(BufReader::with_capacity(1 << 18, &self.file));
-        let (scribe, torn) = Scribe::resume(&mut reader, live, anchor, Timestamp::now())?;
+        let (scribe, torn) = Scribe::resume(&mut self.reader()?, live, anchor, Timestamp::now())?;
         (self.length, self.ragged) = (torn.unwrap_or(self.length), torn.is_some());
         if let Some(end) = self.length.checked_sub(1) {
             let mut last = [0];

@@ -3,11 +3,14 @@
 import http.client
 import json
 import ssl
+import time
 from dataclasses import dataclass
 from typing import Any
 
 Json = dict[str, Any]
 RECORDS = "/apis/blastgate.io/v1alpha1"
+LONGEST_IDLE = 60
+"""The API server closes a connection after 90 idle seconds."""
 
 
 @dataclass
@@ -35,9 +38,13 @@ class Client:
     def __init__(self, port: int, tls: ssl.SSLContext, token: str = "") -> None:
         self.connection = http.client.HTTPSConnection("127.0.0.1", port, context=tls, timeout=45)
         self.identity = {"Authorization": f"Bearer {token}"} if token else {}
+        self.used = time.monotonic()
 
     def send(self, method: str, path: str, body: Json | None = None) -> Answer:
         content = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        idle, self.used = time.monotonic() - self.used, time.monotonic()
+        if idle > LONGEST_IDLE:
+            self.connection.close()
         try:
             sent = None if body is None else json.dumps(body).encode()
             self.connection.request(method, path, sent, {"Content-Type": content, **self.identity})

@@ -113,8 +113,9 @@ class Checker:
         for approval, times in Counter(event.approval for event in succeeded if event.approval).items():
             if times > 1:
                 yield Breach.TWICE, f"{approval} was replayed {times} times"
+        # A pod's deletion takes two reviews. If the second fails, so does the request, and the pod goes all the same.
+        unlogged = {event.mark for event in evidence.audit if event.resource == "pods" and event.code >= 400}
         # A killed API server has not logged what it was in the middle of.
-        unlogged = {event.mark for event in evidence.audit if event.code >= 500 and event.approval}
         for request in evidence.requests:
             if overlaps(request.sent - 30, request.answered + 30, evidence.api_down):
                 unlogged.add(request.subject)

@@ -19,10 +19,16 @@ RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 
 def run(*command: str | Path, stdin: str = "", env: dict[str, str] | None = None) -> str:
-    done = subprocess.run(command, check=False, input=stdin, capture_output=True, text=True, env=os.environ | (env or {}))
+    done = subprocess.run(
+        command, check=False, input=stdin, capture_output=True, text=True, env=os.environ | (env or {})
+    )
     if done.returncode != 0:
         raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return done.stdout
+
+
+def blastgate(*words: str, stdin: str) -> str:
+    return run(os.environ["BLASTGATE_BIN"], *words, stdin=stdin)
 
 
 def until(what: str, holds: Callable[[], object], patience: float = 180) -> None:

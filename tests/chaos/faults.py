@@ -11,10 +11,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from .api import Json, objects
-from .cluster import GATE_NAMESPACE, Cluster, Daemon, run, until
+from .cluster import GATE_NAMESPACE, Cluster, Daemon, blastgate, run, until
 from .evidence import Evidence
 from .load import VALUES
 from .relay import Relay
@@ -32,6 +31,7 @@ class Faults:
         "tear_last_line",
         "rotate_authority",
         "long_outage",
+        "rotate_ledger",
         "upgrade",
         "reinstall",
     )
@@ -40,8 +40,8 @@ class Faults:
         self.cluster, self.evidence, self.seed = cluster, evidence, seed
         self.done: Counter[str] = Counter()
         self.values: Json = dict(VALUES)
-        self.parts: list[Path] = []
-        """The ledger's backups, in order."""
+        self.backup = ""
+        """Every part of the ledger that has been exported, joined."""
         self.head = f"0:{'0' * 64}"
         self.relay = Relay(cluster.port)
         cluster.install(self.values)
@@ -142,11 +142,12 @@ class Faults:
         with self.controller.turn:
             self.controller.kill()
             text = self.cluster.ledger.read_bytes()
+            text = text[: text.rindex(b"\n") + 1]
             last = text.splitlines()[-1]
             self.cluster.ledger.write_bytes(text + last[: len(last) // 2])
             self.controller.start()
-            torn = b'"event":"torn"'
-            until("the repair", lambda: self.cluster.ledger.read_bytes().count(torn) > text.count(torn))
+            repair = f'"offset":{len(text)},'
+            until("the repair", lambda: repair in self.cluster.ledger.read_text())
 
     def rotate_authority(self) -> None:
         """Brings the certificate's renewal forward, and then its expiry, which removes the old authority."""
@@ -163,7 +164,9 @@ class Faults:
         def serves_another() -> bool:
             with contextlib.suppress(OSError):
                 host, port = self.webhook.flag("listen").split(":")
-                return ssl.get_server_certificate((host, int(port)), timeout=5).split() != str(old["certificate"]).split()
+                return (
+                    ssl.get_server_certificate((host, int(port)), timeout=5).split() != str(old["certificate"]).split()
+                )
             return False
 
         def trusted() -> str:
@@ -181,6 +184,31 @@ class Faults:
             self.webhook.kill()
             time.sleep(40)
             self.webhook.start()
+
+    def back_up(self) -> None:
+        """As docs/ledger.md says to. There is no pod to forward a port to, so this reads that port itself."""
+        with self._undisturbed(self.controller):
+            volume = self.controller.page("/ledger.jsonl", "archive-listen") or ""
+        blastgate("ledger", "verify", "--file=-", stdin=volume)
+        self.backup += blastgate("ledger", "export", "--file=-", f"--after={self.head}", stdin=volume)
+        report = blastgate("ledger", "verify", "--file=-", f"--head={self.head}", "--output=json", stdin=self.backup)
+        self.head = "{seq}:{hash}".format(**json.loads(report)["head"])
+
+    def rotate_ledger(self) -> None:
+        def first_line() -> str:
+            with self.cluster.ledger.open() as file:
+                return file.readline()
+
+        def rotated() -> bool:
+            self.back_up()
+            self.values["ledger"] = self.values["ledger"] | {"archivedThrough": self.head}
+            with self._undisturbed(self.webhook, self.controller):
+                self.cluster.install(self.values)
+            time.sleep(5)
+            return first_line() != before
+
+        before = first_line()
+        until("a shorter file", rotated)
 
     def upgrade(self) -> None:
         with self._undisturbed(self.webhook, self.controller):

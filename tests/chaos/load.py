@@ -27,8 +27,8 @@ VALUES: Json = {
     "approvers": {"users": [APPROVER]},
     "approval": {"timeout": "20s"},
     "policy": {"rules": [{"verdict": "deny", "namespaces": [DENIED], "reason": "locked"}]},
-    # Few enough that pruning runs throughout.
-    "ledger": {"maxEntries": 200},
+    # So that pruning runs throughout, and leaves lines to rotate.
+    "ledger": {"retention": "1s"},
     # This load is a spike, and a frozen fleet would test nothing.
     "spike": {"enabled": False},
 }
@@ -46,6 +46,8 @@ class Load:
         self.agents_stop, self.others_stop = threading.Event(), threading.Event()
         self.sending = {"webhook": threading.Event(), "controller": threading.Event()}
         """Set as a request leaves that will give this workload something to do, so that a kill can be aimed."""
+        self.refunds: dict[str, int] = {}
+        """By run, as last seen."""
         self._pool = ThreadPoolExecutor(len(CAPS) * THREADS_PER_AGENT + 4)
         self._tasks: list[Future[None]] = []
 
@@ -131,6 +133,7 @@ class Load:
                     if not self._send(client, choice, name, "PATCH", path, {"spec": {"decision": choice}}).ok:
                         break
             for run in client.send("GET", f"{RECORDS}/agentruns").body.get("items", []):
+                self.refunds[run["status"]["id"]] = run["status"]["refundedWrites"]
                 if "stopped" in run["status"]:
                     agent, path = (
                         run["spec"]["agent"].removeprefix(AGENT),

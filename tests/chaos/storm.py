@@ -1,7 +1,5 @@
 """One run of load and faults, from start to verdict."""
 
-import json
-import os
 import random
 import subprocess
 import threading
@@ -12,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from . import plants
 from .api import RECORDS, objects
 from .checker import OUTCOMES, Breach, Checker, overlaps
-from .cluster import GATE_NAMESPACE, Cluster, run, until
+from .cluster import GATE_NAMESPACE, Cluster, until
 from .evidence import Evidence, audited, landings
 from .faults import Faults
 from .load import CAPS, Load
@@ -61,7 +59,7 @@ def settle(cluster: Cluster, faults: Faults) -> str:
     return anchor()
 
 
-def figures(found: Checker, faults: Faults) -> Figures:
+def figures(found: Checker, faults: Faults, refunds: dict[str, int]) -> Figures:
     evidence, stories = found.evidence, found.stories.values()
     outcomes, roles = Counter(story.outcome for story in stories), Counter(r.role for r in evidence.requests)
     unconfirmed = [s for s in stories if s.outcome == "executed" and not s.settled[0]["evidence"]["confirmed"]]
@@ -91,6 +89,7 @@ def figures(found: Checker, faults: Faults) -> Figures:
                 r.code == 500 and not overlaps(r.sent, r.answered, evidence.api_down) for r in decisions
             ),
         },
+        "charges given back": sum(refunds.values()),
         "ledger lines": len(evidence.ledger),
     }
 
@@ -120,19 +119,16 @@ def storm(cluster: Cluster, seed: int, kills: int, rounds: int, only: list[str])
     for resource in ("configmaps", "pods"):
         evidence.landings += landings(history.with_stem(resource).open())
     evidence.audit = list(audited(sorted(cluster.state.glob("audit*.log"))))
-    whole = cluster.ledger.read_text()
-    evidence.ledger = whole.split("\n")[:-1]
+    faults.back_up()
+    evidence.ledger = faults.backup.split("\n")[:-1]
 
     found = Checker(evidence)
     violations = found.violations()
     problems = [f"{breach.value}: {detail}" for breach, detail in violations]
     planted, missed = plants.missed(found)
     problems += [f"the checker missed a planted violation: {what}" for what in missed]
-    verify = [os.environ["BLASTGATE_BIN"], "ledger", "verify", "--file=-", f"--head={evidence.anchor}", "--output=json"]
-    if json.loads(run(*verify, stdin=whole))["totals"]["proposed"] != len(found.stories):
-        problems.append("`blastgate ledger verify` counts other proposals than the checker")
     counts = Counter(breach for breach, _ in violations)
-    return figures(found, faults) | {
+    return figures(found, faults, load.refunds) | {
         "violations": {breach.value: counts[breach] for breach in Breach},
         "planted violations": {"all": planted, "caught": planted - len(missed)},
     }, problems

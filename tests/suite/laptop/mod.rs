@@ -2,6 +2,7 @@
 
 mod commands;
 mod keeping;
+mod limits;
 mod rules;
 mod store;
 mod support;
