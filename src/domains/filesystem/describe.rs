@@ -114,7 +114,7 @@ fn place(radius: &mut BlastRadius, plan: &Plan, disk: &Disk<'_>) -> Result<(), H
     let mut signs = Signs::new(disk)?;
     let surveyed = signs.survey(!plan.shared.is_empty());
     let is_protected = |(path, before, _): &(&str, Option<&Node>, Option<&Node>)| {
-        signs.protect(path) || (matches!(before, Some(Node::Link { .. })) && signs.protect_target_of(path))
+        signs.protect(path) || (matches!(before, Some(Node::Link { .. })) && signs.protect_link(path))
     };
     let by_name = plan.steps.iter().flat_map(Step::transitions).find(is_protected).map(|(path, ..)| path);
     let by_inode = || plan.shared.iter().find(|(_, inode)| signs.protect_inode(*inode)).map(|(path, _)| path.as_str());

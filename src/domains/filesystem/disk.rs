@@ -71,16 +71,22 @@ impl<'a> Disk<'a> {
 
     /// The path that `typed` really means, which need not exist.
     pub fn resolve(&self, typed: &str, last: LastLink) -> Result<String, Halt> {
+        self.route(typed, last).map(|(reached, _)| reached)
+    }
+
+    /// The same, and every link on the way there.
+    pub fn route(&self, typed: &str, last: LastLink) -> Result<(String, Vec<String>), Halt> {
         if typed.len() > LONGEST_PATH || typed.contains('\0') {
             return Err(Halt::at(typed, format!("a path has {LONGEST_PATH} bytes at most, and no NUL")));
         }
         let escape = |how: &str| Halt::Refused(format!("{} leaves the scope {} {how}", named(typed), self.scope.name));
+        let through = |link: &String| escape(&format!("through the link {}", named(link)));
         let (mut reached, mut links) = (String::new(), Vec::new());
         let mut ahead = self.parts(typed).ok_or_else(|| escape("by an absolute path"))?;
         while let Some(part) = ahead.pop() {
             if part == ".." {
                 if reached.is_empty() {
-                    return Err(escape(links.last().map_or("by ..", String::as_str)));
+                    return Err(links.last().map_or_else(|| escape("by .."), through));
                 }
                 reached.truncate(parent(&reached).len());
                 continue;
@@ -95,14 +101,13 @@ impl<'a> Disk<'a> {
                 return Err(Halt::at(typed, "its links go round in a circle"));
             }
             let target = self.link_target(&next).map_err(|error| Halt::at(&next, error))?;
-            let through = format!("through the link {}", named(&next));
-            ahead.extend(self.parts(&target).ok_or_else(|| escape(&through))?);
-            links.push(through);
+            ahead.extend(self.parts(&target).ok_or_else(|| through(&next))?);
+            links.push(next);
             if target.starts_with('/') {
                 reached.clear();
             }
         }
-        Ok(reached)
+        Ok((reached, links))
     }
 
     /// A path's parts, last first. Nothing, if it is absolute and starts outside the scope.

@@ -35,6 +35,8 @@ pub struct Signs<'a> {
     patterns: GlobSet,
     /// What protected links lead to, in lower case.
     linked: HashSet<String>,
+    /// The links that protected paths pass through, in lower case.
+    waypoints: HashSet<String>,
     /// The protected files that have other names too.
     shared: HashSet<(u64, u64)>,
 }
@@ -42,13 +44,15 @@ pub struct Signs<'a> {
 impl<'a> Signs<'a> {
     /// Knows only what a path's own name says, until [`Self::survey`].
     pub fn new(disk: &'a Disk<'a>) -> Result<Self, Halt> {
-        let mut patterns = disk.scope.protected.clone();
+        let (mut patterns, mut waypoints) = (disk.scope.protected.clone(), HashSet::new());
         // `current/*.db` also means `releases/7/*.db`, if that is where `current` leads.
         for (start, rest) in disk.scope.protected.iter().map(|pattern| split(pattern)) {
-            patterns.extend(disk.resolve(start, LastLink::Follow).map(|real| join(&globset::escape(&real), rest)));
+            let Ok((real, links)) = disk.route(start, LastLink::Follow) else { continue };
+            patterns.push(join(&globset::escape(&real), rest));
+            waypoints.extend(links.iter().map(|link| link.to_lowercase()));
         }
         let patterns = compile(&patterns).map_err(|error| Halt::Mistake(error.to_string()))?;
-        Ok(Self { disk, patterns, linked: HashSet::new(), shared: HashSet::new() })
+        Ok(Self { disk, patterns, linked: HashSet::new(), waypoints, shared: HashSet::new() })
     }
 
     pub fn protect(&self, path: &str) -> bool {
@@ -61,8 +65,10 @@ impl<'a> Signs<'a> {
         self.shared.contains(&inode)
     }
 
-    pub fn protect_target_of(&self, link: &str) -> bool {
-        self.disk.resolve(link, LastLink::Follow).is_ok_and(|target| self.protect(&target))
+    /// Whether the link leads to something protected, or is on the way to it.
+    pub fn protect_link(&self, link: &str) -> bool {
+        self.waypoints.contains(&link.to_lowercase())
+            || self.disk.resolve(link, LastLink::Follow).is_ok_and(|target| self.protect(&target))
     }
 
     /// Finds the other names of what is protected. Nothing leads from a file to its links, so it walks the whole scope.
@@ -91,8 +97,10 @@ impl<'a> Signs<'a> {
             if protected.is_empty() {
                 break;
             }
-            let targets = protected.iter().filter_map(|link| self.disk.resolve(link, LastLink::Follow).ok());
-            self.linked.extend(targets.map(|target| target.to_lowercase()));
+            for (target, way) in protected.iter().filter_map(|link| self.disk.route(link, LastLink::Follow).ok()) {
+                self.linked.insert(target.to_lowercase());
+                self.waypoints.extend(way.iter().map(|link| link.to_lowercase()));
+            }
         }
         let protected = files.iter().filter(|file| self.protect(file));
         let found = protected.filter_map(|file| self.disk.metadata(file).ok()?);

@@ -17,14 +17,15 @@ fn protected_files_are_not_deleted_by_any_of_their_names() {
     site.link("shortcut", "prod");
     site.link("absolute", site.root.join("prod"));
     site.link("current", "releases/7");
-    site.link("prod/conf", "../shared/conf");
+    site.link("hop", "shared");
+    site.link("prod/conf", "../hop/conf");
     site.link("releases/7/data/more", "../../../further");
     fs::hard_link(site.root.join("prod/a.txt"), site.root.join("twin.txt")).unwrap();
     let before = site.picture();
 
     let direct = ["prod", "./prod/", "prod/a.txt", "apps", "data/../prod/a.txt", "data/users.db", "deep/vault/k"];
     let linked = ["shortcut/a.txt", "shortcut", "absolute/a.txt", "releases/7/data/x", "shared/conf", "further/f"];
-    let paths = direct.iter().chain(&linked).chain(&["twin.txt"]).map(|path| json!({"path": path}));
+    let paths = direct.iter().chain(&linked).chain(&["twin.txt", "current", "hop"]).map(|path| json!({"path": path}));
     let patterns = ["**/b.txt", "p*", "{data,nothing}/*", "shortcut/*.txt"].map(|pattern| json!({"pattern": pattern}));
     for arguments in paths.chain(patterns) {
         let entry = site.denies("fs_delete", arguments, "It deletes protected data.");
