@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod cluster;
+mod laptop;
+mod conformance;
 mod hosted;
 mod laptop;
 mod ledger;

@@ -17,7 +17,7 @@ fn anchor(world: &World) -> String {
 }
 
 /// Runs a command on the ledger as a user would, or on a copy where the controller is no pod.
-fn on_ledger(world: &World, line: &str) -> Ran {
+pub fn on_ledger(world: &World, line: &str) -> Ran {
     if !on_loopback() {
         return world.admin.blastgate(line);
     }

@@ -6,6 +6,7 @@ mod admission;
 mod approval;
 mod caps;
 mod cli;
+mod conformance;
 mod controls;
 mod escapes;
 mod explain;
