@@ -5,17 +5,20 @@ BIN := $(TOOLS)/bin
 PYTHON := $(TOOLS)-python/bin/python
 SCRIPTS := .ci/run $(wildcard scripts/*.sh kind/*.sh kind/lib/*.sh policy/*.sh examples/*/*.sh)
 
-.PHONY: help tools demo test e2e bench chaos image up down generate lint
+.PHONY: help tools demo fs-demo test e2e bench chaos image up down generate lint
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' Makefile
 
 tools: ## Install the pinned tools under .tools/
 	@scripts/tools.sh
 
 demo: tools ## Play one incident without the gate, then with it
 	@scripts/demo.sh
+
+fs-demo: ## Play an injected "delete prod" on real files; needs only Rust
+	@cargo run --locked --quiet --example fs-demo
 
 test: tools ## Run every test, against a real API server on loopback
 	@scripts/test.sh $(ARGS)

@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: [lint test, e2e demo]
+        targets: [lint test fs-demo, e2e demo]
     env:
       # `make test` always uses loopback.
       CLUSTER_BACKEND: kind
