@@ -61,8 +61,8 @@ impl Config {
 impl ScopeConfig {
     fn open(&self, name: &str, base: &Path, guarded: &[String]) -> anyhow::Result<Scope> {
         let name = name.trim().to_lowercase();
-        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-        ensure!(is_plain && (1..=63).contains(&name.len()), "a name takes 1 to 63 letters, digits, '-', '_' or '.'");
+        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        ensure!(is_plain && (1..=63).contains(&name.len()), "a name takes 1 to 63 letters, digits or '-'");
         ensure!(!self.path.as_os_str().is_empty(), "path is empty");
         let typed = match self.path.strip_prefix("~") {
             Ok(rest) => std::env::home_dir().context("path starts with ~, and there is no home folder")?.join(rest),
