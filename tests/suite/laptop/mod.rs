@@ -1,6 +1,7 @@
 //! The gate with no cluster, in temporary home folders.
 
 mod commands;
+mod files;
 mod keeping;
 mod limits;
 mod rules;
