@@ -6,7 +6,6 @@ mod cluster;
 mod laptop;
 mod conformance;
 mod hosted;
-mod laptop;
 mod ledger;
 mod policy;
 mod rotation;
