@@ -13,21 +13,61 @@ const SENSITIVE_WORDS: &str = "passw|passphrase|pwd|secret|token|credential|auth
 
 static SENSITIVE_NAME: LazyLock<Regex> = LazyLock::new(|| compile(&format!("(?i-u:{SENSITIVE_WORDS}|\\bpass\\b)")));
 
+/// A kind of credential that can be told by how it starts.
+pub struct Format {
+    pub name: &'static str,
+    pub starts: &'static [&'static str],
+    /// A pattern for what follows the start.
+    pub rest: &'static str,
+}
+
+impl Format {
+    const fn token(name: &'static str, starts: &'static [&'static str]) -> Self {
+        Self { name, starts, rest: "[A-Za-z0-9_-]{16,}" }
+    }
+
+    fn pattern(&self) -> String {
+        let start = |start: &&str| match start.starts_with(char::is_alphanumeric) {
+            true => format!(r"\b{}", regex::escape(start)),
+            false => regex::escape(start),
+        };
+        format!("(?:{}){}", self.starts.iter().map(start).collect::<Vec<_>>().join("|"), self.rest)
+    }
+}
+
+pub const PRIVATE_KEY: Format =
+    Format { name: "a private key", starts: &["-----BEGIN "], rest: "[A-Z ]*PRIVATE KEY(?s:.*)" };
+pub const AWS_KEY: Format = Format { name: "an AWS access key", starts: &["AKIA", "ASIA"], rest: "[A-Z0-9]{16}" };
+pub const WEB_TOKEN: Format =
+    Format { name: "a JSON web token", starts: &["eyJ"], rest: r"[A-Za-z0-9_-]{8,}\.[A-Za-z0-9._-]+" };
+pub const SLACK_WEBHOOK: &str = "hooks.slack.com/services/";
+
+/// What redaction hides, and what the hook and `blastgate scan` look for.
+pub const FORMATS: [Format; 10] = [
+    PRIVATE_KEY,
+    AWS_KEY,
+    WEB_TOKEN,
+    Format::token("a GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"]),
+    Format::token("a GitLab token", &["glpat-"]),
+    Format { name: "a Slack token", starts: &["xox", "xap"], rest: "[a-z]-[A-Za-z0-9_-]{16,}" },
+    Format::token("an API key", &["sk-"]),
+    Format::token("a Stripe key", &["sk_live_", "rk_live_"]),
+    Format::token("a Google API key", &["AIza"]),
+    Format::token("an npm token", &["npm_"]),
+];
+
 /// Each alternative captures the lead-in that stays; the rest of the match is hidden.
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     let value = r#"(?:"[^"]*"?|'[^']*'?|[^\s,;&]+)"#;
     compile(
         &[
-            r"(?s:-----BEGIN [A-Z ]*PRIVATE KEY.*)",
             r"((?i:\bbearer|\bbasic) +)[A-Za-z0-9._~+/=-]{8,}",
             &format!(r#"((?i:{SENSITIVE_WORDS})[\w.-]*\\?["']?\s*[=:]\s*(?i:bearer +|basic +)?){value}"#),
             &format!(r"(--[\w-]*(?i:password|passwd|secret|token|api-key) +){value}"),
             &format!(r"(\b(?:mysql\w*|mariadb\w*) [^|;&]*?-p|\bredis-cli [^|;&]*?-a +|\bcurl [^|;&]*?-u +){value}"),
             r"(://[^/\s:@]*:)[^@\s]+@",
-            r"\b(?:AKIA|ASIA)[A-Z0-9]{16}",
-            r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|sk-|[sr]k_live_|AIza|npm_)[A-Za-z0-9_-]{16,}",
-            r"\beyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9._-]+",
-            r"(hooks\.slack\.com/services/)\S+",
+            &FORMATS.map(|format| format.pattern()).join("|"),
+            &format!(r"({})\S+", regex::escape(SLACK_WEBHOOK)),
         ]
         .join("|"),
     )
