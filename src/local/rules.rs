@@ -77,7 +77,12 @@ type Fingerprint = [Option<(u64, u64, i64, i64)>; 2];
 
 impl Home {
     pub fn settings(&self) -> anyhow::Result<Settings> {
-        let path = self.dir.join(SETTINGS);
+        Self::settings_in(&self.dir)
+    }
+
+    /// The same without opening the folder's records.
+    pub fn settings_in(dir: &Path) -> anyhow::Result<Settings> {
+        let path = dir.join(SETTINGS);
         read_settings(&path).with_context(|| format!("cannot use {}", path.display()))
     }
 
