@@ -1,6 +1,7 @@
 //! The places where agents act.
 
 mod arguments;
+pub mod coding;
 pub mod filesystem;
 pub mod kubernetes;
 pub mod slack;
