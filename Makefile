@@ -51,7 +51,7 @@ lint: tools ## Check formatting, lints and generated files
 	"$(BIN)/regal" lint policy examples/policy
 	PATH="$(BIN):$$PATH" policy/build.sh --check
 	"$(BIN)/shellcheck" --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
-	PATH="$(BIN):$$PATH" actionlint
+	PATH="$(BIN):$$PATH" actionlint .github/workflows/*.yaml examples/coding-agent/workflow.yaml
 	"$(PYTHON)" -m ruff format --check --no-cache .
 	"$(PYTHON)" -m ruff check --no-cache .
 	"$(PYTHON)" -m mypy --strict --cache-dir=/dev/null scripts tests/chaos

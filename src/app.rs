@@ -27,6 +27,10 @@ enum Command {
     Cli(cli::Command),
     /// Serve a page on this machine for deciding, and for the ledger, runs, freezes and grants
     Ui(web::Options),
+    /// Check a coding agent's tool calls, as Claude Code's hook
+    Hook(crate::hook::Options),
+    /// Look for credentials and doubtful dependencies in files, staged changes or commits
+    Scan(crate::scan::Options),
     /// Print a script that completes blastgate's commands in a shell
     Completion {
         #[arg(ignore_case = true)]
@@ -45,11 +49,21 @@ impl App {
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 
+    pub fn start(self) -> anyhow::Result<ExitCode> {
+        match self.command {
+            // It runs before every tool call, and most calls need no runtime.
+            Command::Hook(options) => options.run(),
+            _ => tokio::runtime::Runtime::new()?.block_on(self.run()),
+        }
+    }
+
     pub async fn run(mut self) -> anyhow::Result<ExitCode> {
         self.connection.hosting = cli::Hosting { replayable: hosted::replayable, reversers: hosted::reversers };
         match self.command {
             Command::Cli(command) => return command.run(&self.connection).await,
             Command::Ui(options) => serve_page(options, &self.connection).await?,
+            Command::Hook(options) => return options.run(),
+            Command::Scan(options) => return Ok(options.run().await),
             Command::Completion { shell } => {
                 // The generator panics if it cannot write.
                 let mut script = Vec::new();

@@ -5,6 +5,7 @@
 mod cluster;
 mod laptop;
 mod conformance;
+mod hook;
 mod hosted;
 mod ledger;
 mod policy;

@@ -1,0 +1,11 @@
+//! The hook, its installer and the scan, through the real binary.
+
+mod commands;
+mod dependencies;
+mod desk;
+mod failures;
+mod files;
+mod install;
+mod outcomes;
+mod registry;
+mod scan;
