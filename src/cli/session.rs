@@ -26,7 +26,7 @@ impl Default for Hosting {
 }
 
 pub enum Place {
-    Cluster(ClusterSession),
+    Cluster(Box<ClusterSession>),
     Laptop { upkeep: Arc<Upkeep>, username: String },
 }
 
@@ -77,7 +77,7 @@ impl Session {
             records: cluster.records.clone(),
             person: Arc::new(Requests::new(cluster.client.clone(), via)),
             reversers: vec![Arc::new(Rewinder::new(cluster.client.clone()))],
-            place: Place::Cluster(cluster),
+            place: Place::Cluster(Box::new(cluster)),
         }
     }
 

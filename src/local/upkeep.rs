@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, HashSet},
     fs::File,
-    io::{BufReader, Read},
+    io::{BufReader, Read, Seek},
     os::unix::process::CommandExt,
     process::{Command, Stdio},
     sync::Arc,
@@ -104,10 +104,13 @@ impl Upkeep {
             if !is_current && owed.is_none() {
                 owed = Some(self.home.records().entries.list().await?);
             }
-            let length = self.home.private_file(LEDGER_FILE)?.metadata()?.len();
-            let open = || File::open(&path).with_context(|| format!("cannot open {}", path.display()));
-            if is_current || holds(open()?.take(length), owed.as_deref().unwrap_or_default())? {
-                return Ok((open()?.take(length), anchor));
+            self.home.private_file(LEDGER_FILE)?;
+            // One handle throughout, since a rotation may put another file in this one's place.
+            let mut file = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
+            let length = file.metadata()?.len();
+            if is_current || holds((&file).take(length), owed.as_deref().unwrap_or_default())? {
+                file.rewind()?;
+                return Ok((file.take(length), anchor));
             }
             ensure!(
                 started.elapsed() < PATIENCE,

@@ -3,10 +3,10 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod cluster;
-mod laptop;
 mod conformance;
 mod hook;
 mod hosted;
+mod laptop;
 mod ledger;
 mod policy;
 mod rotation;
