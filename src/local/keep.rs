@@ -104,6 +104,8 @@ impl Home {
 
     /// Settles the entries of `domains`, and takes its turn at the ledger, pruning and Slack. Never ends.
     pub async fn keep(&self, rules: Arc<ArcSwap<Rules>>, domains: Vec<Arc<dyn Domain>>) {
+        // Cards, and the answers of any door in this process, must name this gate.
+        self.adopt();
         let (records, settings) = (self.records(), Arc::new(ArcSwap::new(rules.load().settings.clone())));
         let reload = async {
             let mut versions = versions(rules.clone());
