@@ -1,5 +1,7 @@
 //! Requests that belong to an entry that exists: repeats, passes and replays.
 
+use std::sync::Arc;
+
 use jiff::SignedDuration;
 
 use super::{
@@ -8,7 +10,7 @@ use super::{
     routing::{Case, Route},
 };
 use crate::gate::{
-    Admission, Approval, Entry, Event, Execution, LANDING_WINDOW, Mode, Outcome, Proposal, Run, Stage, Ticket,
+    Admission, Approval, Entry, Event, Execution, Grant, LANDING_WINDOW, Mode, Outcome, Proposal, Run, Stage, Ticket,
     TicketKind, Verdict, step,
 };
 
@@ -61,6 +63,11 @@ impl Intake {
             (Some(ticket), None) if ticket.kind == TicketKind::Admitted || case.mode == Mode::Enforce => ticket,
             _ => return Ok(Rejoined::New { unwritten: None }),
         };
+        let is_for_its_job = |grant: &Arc<Grant>| grant.spec.job.is_some() && grant.spec.agent == case.agent;
+        if ticket.kind == TicketKind::Parked && case.situation.grants.iter().any(is_for_its_job) {
+            // This copy of the run may be from before the job began, which only a write would show.
+            self.commit(run, turn).await?;
+        }
         let entry = self.records.entries.get(&ticket.id).await?;
         let unwritten = entry.is_none();
         if let Some(entry) = entry
