@@ -55,7 +55,7 @@ impl Situation {
         let in_flight: InFlight<'_> = tickets.flat_map(|ticket| &ticket.disrupts).map(String::as_str).collect();
         let mut assessment = request.assess(&in_flight);
 
-        let earlier = run.used(Meter::Pods) + run.status.approved_pods;
+        let earlier = run.used(Meter::Pods).saturating_add(run.status.approved_pods);
         if earlier > 0 && run.is_open(self.now) {
             let message = format!("this run has already disrupted {}", counted(earlier, "pods"));
             assessment.radius.findings.push(Finding { code: Code::ALREADY_DISRUPTED.into(), message });

@@ -169,7 +169,7 @@ impl BlastRadius {
             .iter()
             .filter(|e| e.unit == "pods" && matches!(e.effect, EffectKind::Stopped | EffectKind::Restarted))
             .filter_map(|e| e.count)
-            .sum()
+            .fold(0, u64::saturating_add)
     }
 
     /// Names the first way in which `today` is worse than this radius, which a person saw.

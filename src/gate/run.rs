@@ -203,7 +203,7 @@ impl Run {
     pub fn overrun(&self, cost: &Cost, budget: &Budget, now: Timestamp) -> Option<Stop> {
         self.increments(cost).into_iter().find_map(|(meter, more)| {
             let cap = budget.cap(meter)?;
-            (more > 0 && self.used(meter) + more > cap).then_some(Stop { meter, cap, at: now })
+            (more > 0 && self.used(meter).saturating_add(more) > cap).then_some(Stop { meter, cap, at: now })
         })
     }
 
@@ -214,7 +214,8 @@ impl Run {
         let remember = is_new && self.used(Meter::Entities) < budget.entities;
         let run = &mut self.status;
         for (meter, more) in increments {
-            *run.meters.entry(meter.as_str().to_owned()).or_default() += more;
+            let used = run.meters.entry(meter.as_str().to_owned()).or_default();
+            *used = used.saturating_add(more);
         }
         if remember {
             run.entities += &format!("{} ", short_code(&cost.entity, 10));
@@ -250,7 +251,7 @@ impl Run {
 
     pub fn count_approved(&mut self, pods: u64) {
         self.status.approved_writes += 1;
-        self.status.approved_pods += pods;
+        self.status.approved_pods = self.status.approved_pods.saturating_add(pods);
     }
 
     pub fn uses_of(&self, grant: &Grant) -> u32 {

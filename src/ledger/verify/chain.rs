@@ -79,7 +79,7 @@ impl Chain {
 
     pub fn finish(self, report: &mut Report) {
         let after = report.after.clone().unwrap_or_default();
-        self.holes.iter().filter(|hole| hole.seqs.end > after.seq + 1).for_each(|hole| hole.report(report));
+        self.holes.iter().filter(|hole| hole.seqs.end - 1 > after.seq).for_each(|hole| hole.report(report));
         let is_unchecked = |anchor: &&Head| (1..=after.seq).contains(&anchor.seq) && **anchor != after;
         if let Some(anchor) = report.anchors.iter().find(is_unchecked) {
             let detail =
