@@ -8,6 +8,8 @@ pub const HIDDEN: &str = "[redacted]";
 
 /// Only this much of a value is ever shown, so only this much is searched.
 const SEARCHED: usize = 2048;
+/// The most that is dropped of a word that runs past that.
+const SPLIT: usize = 256;
 
 const SENSITIVE_WORDS: &str = "passw|passphrase|pwd|secret|token|credential|authorization|api[_.-]?key|access[_.-]?key|private[_.-]?key|[_-](?:key|pass|auth|dsn)\\b";
 
@@ -103,7 +105,9 @@ pub fn shown(text: &str, limit: usize) -> String {
         clean = Cow::Owned(clean.replace(word, HIDDEN));
     }
     if head.len() < text.len() {
-        clean.to_mut().push('…');
+        // A credential that the cut has split may no longer look like one.
+        let split = clean.bytes().rev().take(SPLIT).take_while(|byte| byte.is_ascii_graphic() && *byte != b']').count();
+        clean = format!("{}…", &clean[..clean.len() - split]).into();
     }
     super::text::inert(&clean, limit).into_owned()
 }
