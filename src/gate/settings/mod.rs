@@ -77,7 +77,9 @@ pub struct Settings {
 impl Settings {
     pub fn parse(json: &str) -> Result<Self, String> {
         let mut reader = serde_json::Deserializer::from_str(json.trim_start_matches('\u{feff}'));
-        serde_path_to_error::deserialize(&mut reader).map_err(|error| format!("bad setting {error}"))
+        let settings = serde_path_to_error::deserialize(&mut reader).map_err(|error| format!("bad setting {error}"))?;
+        // After a stray brace, the rest would silently fall back to its defaults.
+        reader.end().map(|()| settings).map_err(|error| format!("bad setting after the closing brace: {error}"))
     }
 
     /// An agent can have two: one by username, and one by `namespace/name`.
@@ -353,6 +355,7 @@ mod tests {
     fn a_bad_setting_is_named() {
         for (json, cause) in [
             (r#"{"mode": "relaxed"}"#, r#"mode: "relaxed" is not one of enforce, audit"#),
+            (r#"{"budget": {}}, "mode": "audit"}"#, "after the closing brace: trailing characters"),
             (r#"{"budget": {"write": 3}}"#, "budget.write: unknown field"),
             (r#"{"approval": {"timeout": "30"}}"#, r#"approval.timeout: "30" is not a length of time"#),
         ] {
