@@ -7,6 +7,7 @@ use std::io::{self, Read};
 use serde_json::value::RawValue;
 
 use super::LoadError;
+use crate::gate::text::inert;
 
 /// Bounds the time spent compiling. A module with every native built-in is under 1 MiB.
 const MAX_FILE: usize = 8 << 20;
@@ -34,7 +35,7 @@ pub(super) fn open(bytes: &[u8]) -> Result<Bundle<'_>, LoadError> {
     if !bytes.starts_with(GZIP_MAGIC) {
         return Err(LoadError::UnknownFormat);
     }
-    let damaged = |error: io::Error| LoadError::Bundle(error.to_string());
+    let damaged = |error: io::Error| LoadError::Bundle(inert(&error.to_string(), 300).into());
     let mut archive = Vec::new();
     flate2::read::GzDecoder::new(bytes).take(MAX_UNPACKED as u64 + 1).read_to_end(&mut archive).map_err(damaged)?;
     if archive.len() > MAX_UNPACKED {

@@ -7,6 +7,7 @@ use wasmtime::{AsContextMut, Caller, Extern, ExternType, Func, Memory, ResourceL
 use super::builtins::{Builtin, Context, Fault, MAX_VALUE};
 use super::term::Term;
 use super::{EvalError, LoadError, MEMORY_LIMIT};
+use crate::gate::text::inert;
 
 /// OPA's function table has a few hundred entries and never grows.
 const MAX_TABLE: usize = 1 << 16;
@@ -81,7 +82,7 @@ pub(super) fn resolve(store: &mut Store<Host>, code: &wasmtime::Module) -> Resul
             ("env", "opa_builtin4", _) => {
                 Func::wrap(store, |g: Guest, id, _: u32, a, b, c, d| call(g, id, &[a, b, c, d]))
             }
-            (module, name, _) => return Err(LoadError::Abi(format!("it imports {module}.{name}"))),
+            (module, name, _) => return Err(LoadError::Abi(inert(&format!("it imports {module}.{name}"), 200).into())),
         };
         imports.push(function.into());
     }

@@ -9,6 +9,7 @@ use super::bundle::{self, Data};
 use super::instance::Instance;
 use super::runtime::Runtime;
 use super::{LoadError, sha256};
+use crate::gate::text::inert;
 
 /// Compiled code that is known to start and to need nothing that we lack. Cheap to clone.
 #[derive(Clone)]
@@ -27,7 +28,7 @@ impl Module {
     pub fn compile(bytes: &[u8]) -> Result<Self, LoadError> {
         let bundle = bundle::open(bytes)?;
         let code = wasmtime::Module::from_binary(&Runtime::get()?.engine, &bundle.wasm)
-            .map_err(|error| LoadError::Wasm(error.root_cause().to_string()))?;
+            .map_err(|error| LoadError::Wasm(inert(&error.root_cause().to_string(), 300).into()))?;
         // Only a running instance can list its built-ins and entrypoints.
         Instance::start(&code, b"{}")?;
         Ok(Self(Arc::new(Compiled { code, data: bundle.data, hash: sha256(bytes) })))

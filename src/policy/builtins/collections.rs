@@ -1,6 +1,6 @@
 //! Ranges and containment.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Context, Fault, Outcome, Term, bounded, integer};
 
@@ -33,7 +33,14 @@ fn contains(whole: &Term, part: &Term) -> Option<bool> {
     match (whole, part) {
         (Term::Set(whole), Term::Set(part)) => Some(part.is_subset(whole)),
         (Term::Array(whole), Term::Array(part)) => {
-            Some(part.is_empty() || whole.windows(part.len()).any(|run| run == part))
+            // A search of text takes linear time, and no deadline could stop a comparison of every window.
+            let mut numbers = BTreeMap::new();
+            let mut spell = |item| {
+                let next = numbers.len();
+                format!("<{}>", numbers.entry(item).or_insert(next))
+            };
+            let [whole, part] = [whole, part].map(|items| items.iter().map(&mut spell).collect::<String>());
+            Some(whole.contains(&part))
         }
         (Term::Object(whole), Term::Object(part)) => Some(part.iter().all(|(key, wanted)| {
             whole.get(key).is_some_and(|held| contains(held, wanted).unwrap_or_else(|| held == wanted))

@@ -8,6 +8,8 @@ use super::{Context, Fault, MAX_VALUE, Outcome, Term, bounded, integer};
 
 /// Patterns can come from the input, so the cache must not grow without end.
 const MAX_CACHED: usize = 32;
+/// Go may read a pattern that fails here for any other reason.
+const BAD_IN_GO_TOO: [&str; 3] = ["unclosed group", "unopened group", "unclosed character class"];
 
 #[derive(Default)]
 pub struct Cache(HashMap<String, Regex>);
@@ -17,7 +19,8 @@ impl Cache {
         if !self.0.contains_key(pattern) {
             let built = RegexBuilder::new(&translate(pattern)?).size_limit(MAX_VALUE).build();
             let regex = built.map_err(|error| match error {
-                regex::Error::Syntax(_) => Fault::Undefined,
+                regex::Error::Syntax(why) if BAD_IN_GO_TOO.iter().any(|fault| why.ends_with(fault)) => Fault::Undefined,
+                regex::Error::Syntax(_) => Fault::Unsupported("this pattern's syntax"),
                 _ => Fault::TooLarge,
             })?;
             if self.0.len() == MAX_CACHED {

@@ -7,6 +7,7 @@ use crate::policy::hex;
 
 /// Rust's formatter panics on a precision above `u16::MAX`.
 const MAX_WIDTH: usize = 10_000;
+const MALFORMED_INDEX: Fault = Fault::Unsupported("a malformed argument index");
 
 enum Argument<'a> {
     Int(i128),
@@ -55,7 +56,8 @@ pub fn sprintf(_: &mut Context, args: &[Term]) -> Outcome {
         reordered |= spec.index.is_some();
         match (verb, spec.index) {
             (None, _) => out.push_str("%!(NOVERB)"),
-            (Some('%'), _) => out.push('%'),
+            (Some('%'), None) => out.push('%'),
+            (Some('%'), Some(_)) => return Err(MALFORMED_INDEX),
             (Some(verb), Some(index)) if !(1..=arguments.len()).contains(&index) => {
                 out.push_str(&format!("%!{verb}(BADINDEX)"));
             }
@@ -92,10 +94,11 @@ impl<'a> Spec<'a> {
     fn parse(rest: &mut &'a str) -> Outcome<Self> {
         let flags = take(rest, |c| "+- 0".contains(c));
         let width = number(rest)?;
-        let precision = eat(rest, '.').then(|| number(rest)).transpose()?;
+        // A dot at the very end is the verb.
+        let precision = (*rest != "." && eat(rest, '.')).then(|| number(rest)).transpose()?;
         let index = eat(rest, '[').then(|| number(rest)).transpose()?;
-        if index.is_some() && !eat(rest, ']') {
-            return Err(Fault::Unsupported("a malformed argument index"));
+        if index.is_some() && (!eat(rest, ']') || rest.starts_with(|c: char| c.is_ascii_digit() || ".[".contains(c))) {
+            return Err(MALFORMED_INDEX);
         }
         // `%+v` asks for field names, not for a sign.
         let plus = flags.contains('+') && !rest.starts_with('v');

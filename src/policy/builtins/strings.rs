@@ -4,6 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{Context, Fault, Outcome, Term};
 
+/// In bytes. No deadline could stop the comparing.
+const MAX_COMPARED: usize = 1_000_000_000;
+
 pub fn sha256(_: &mut Context, args: &[Term]) -> Outcome {
     let [Term::String(text)] = args else { return Err(Fault::Undefined) };
     Ok(Term::String(crate::policy::sha256(text.as_bytes())))
@@ -19,6 +22,9 @@ pub fn indexof_n(_: &mut Context, args: &[Term]) -> Outcome {
     let [Term::String(text), Term::String(part)] = args else { return Err(Fault::Undefined) };
     if part.is_empty() {
         return Err(Fault::Undefined);
+    }
+    if text.len().saturating_mul(part.len()) > MAX_COMPARED {
+        return Err(Fault::Unsupported("so long a search"));
     }
     let found = text.char_indices().zip(0_u64..).filter(|((at, _), _)| text[*at..].starts_with(part));
     Ok(Term::Array(found.map(|(_, position)| Term::integer(position)).collect()))

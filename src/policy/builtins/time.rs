@@ -84,6 +84,8 @@ fn resolve(time: DateTime, zone: &TimeZone) -> Outcome<Timestamp> {
 
 pub fn parse_rfc3339_ns(_: &mut Context, args: &[Term]) -> Outcome {
     let [Term::String(text)] = args else { return Err(Fault::Undefined) };
+    // Go takes an hour of one digit.
+    let text = if text.get(12..13) == Some(":") { text.replacen('T', "T0", 1) } else { text.clone() };
     // jiff also reads the rest of ISO 8601, and leap seconds, which OPA refuses.
     let shaped =
         |text: &str, shape: &str| text.chars().map(|c| if c.is_ascii_digit() { '0' } else { c }).eq(shape.chars());
@@ -128,6 +130,8 @@ fn duration(text: &str) -> Option<i128> {
             "y" => 365 * DAY,
             _ => return None,
         };
+        // Further digits are worth less than a nanosecond, and would not fit.
+        let amount = amount.rfind('.').and_then(|point| amount.get(..point + 19)).unwrap_or(amount);
         total = total.checked_add(Number(amount.into()).times(unit)?.0)?;
         if tail.is_empty() {
             return Some(sign * total);

@@ -34,6 +34,9 @@ const OUT_OF_RANGE: Fault = Fault::Unsupported("a quantity of so many digits");
 
 fn quantity(args: &[Term]) -> Outcome<(Number, String)> {
     let [Term::String(text)] = args else { return Err(Fault::Undefined) };
+    if !text.is_ascii() {
+        return Err(Fault::Unsupported("a quantity that is not ASCII"));
+    }
     let text = text.replace('"', "");
     let amount = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     amount.parse::<f64>().map_err(|_| Fault::Undefined)?;
