@@ -39,6 +39,14 @@ test_the_strictest_rule_wins if {
 	t.row({}, t.rules([{"verdict": "allow"}, {"verdict": "deny"}])) == ["deny", "deny", "deny"]
 }
 
+test_a_rule_that_asks_allows_nothing_and_asks_only_about_what_it_names if {
+	t.decide({}, t.rules([{"verdict": t.ask, "reason": "Ours."}])).reasons == [
+		"Changes to anything protected need approval.",
+		"Ours.",
+	]
+	t.row({}, t.rules([{"verdict": t.ask, "verbs": ["scale"]}])) == [t.ask, t.ask, "allow"]
+}
+
 test_tightening_needs_one_scope_and_allowing_needs_all if {
 	wide := {"blastRadius": {"scopes": ["billing"]}}
 	t.decide(wide, t.rules([{"verdict": "deny", "namespaces": ["billing"]}])).verdict == "deny"

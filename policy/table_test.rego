@@ -21,6 +21,7 @@ test_irreversible if {
 test_pruning_helm_history_needs_no_approval_unless_a_rule_asks if {
 	prune := {"action": {"verb": "helm-prune"}}
 	t.decide(prune, {}).verdict == "allow"
+	t.decide(object.union(prune, {"blastRadius": {"protection": "Unknown"}}), {}).verdict == "allow"
 	t.decide(prune, t.rules([{"verdict": t.ask, "verbs": ["helm-prune"]}])).verdict == t.ask
 }
 
