@@ -17,6 +17,8 @@ pub mod ops;
 pub mod outbound;
 pub mod policy;
 pub mod scan;
+#[cfg(test)]
+mod seeded;
 pub mod slack;
 pub mod slack_api;
 pub mod store;

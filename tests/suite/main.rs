@@ -4,12 +4,17 @@
 
 mod cluster;
 mod conformance;
+mod engine;
+mod fuzz;
+mod gate;
 mod hook;
 mod hosted;
 mod laptop;
 mod ledger;
 mod policy;
 mod rotation;
+#[path = "../../src/seeded.rs"]
+mod seeded;
 mod slack;
 mod store;
 mod suggest;

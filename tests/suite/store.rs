@@ -1,16 +1,16 @@
 //! What every store must do, and a store in memory for the tests that need no cluster.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use blastgate::{
     engine::{Change, Records, Store, StoreError, Vault},
     gate::{Delivery, Kind, Occasion, SlackNotice, SlackNoticeSpec, Stored},
-    store::cluster::encode,
 };
 use futures::{StreamExt, channel::mpsc, stream::BoxStream};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use serde_json::json;
 
 struct Table<K: Kind> {
     rows: BTreeMap<String, Stored<K>>,
@@ -18,16 +18,28 @@ struct Table<K: Kind> {
     revision: u64,
 }
 
-struct Memory<K: Kind>(Mutex<Table<K>>);
+/// Sees each write first, as a webhook does, and may change or refuse it.
+type Admit<K> = Box<dyn Fn(&mut Stored<K>) -> Result<(), StoreError> + Send + Sync>;
+
+pub struct Memory<K: Kind>(Mutex<Table<K>>, Duration, Admit<K>);
 
 impl<K: Kind> Memory<K> {
     fn shared() -> Arc<dyn Store<K>> {
-        Arc::new(Self(Mutex::new(Table { rows: BTreeMap::new(), watchers: vec![], revision: 0 })))
+        Self::with(Duration::from_millis(2), Box::new(|_| Ok(())))
+    }
+
+    pub fn with(latency: Duration, admit: Admit<K>) -> Arc<dyn Store<K>> {
+        Arc::new(Self(Mutex::new(Table { rows: BTreeMap::new(), watchers: vec![], revision: 0 }), latency, admit))
     }
 
     async fn write(&self, record: &mut Stored<K>, over: Option<String>) -> Result<(), StoreError> {
         // Lets another writer in between a read and its write, as a real store does.
-        tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+        if self.1.is_zero() {
+            tokio::task::yield_now().await
+        } else {
+            tokio::time::sleep(self.1).await
+        }
+        (self.2)(record)?;
         let mut table = self.0.lock();
         if table.rows.get(&record.name).map(|known| &known.version) != over.as_ref() {
             return Err(StoreError::Conflict);
@@ -60,7 +72,8 @@ impl<K: Kind> Store<K> for Memory<K> {
 
     async fn list_where(&self, field: &str, value: &str) -> Result<Vec<Stored<K>>, StoreError> {
         let (mut records, pointer) = (self.list().await?, format!("/{}", field.replace('.', "/")));
-        records.retain(|record| serde_json::json!(encode::<K>(record)).pointer(&pointer).is_some_and(|v| v == value));
+        let document = |r: &Stored<K>| json!({"metadata": {"name": r.name}, "spec": r.spec, "status": r.status});
+        records.retain(|record| document(record).pointer(&pointer).is_some_and(|found| found == value));
         Ok(records)
     }
 
@@ -81,24 +94,26 @@ impl<K: Kind> Store<K> for Memory<K> {
     }
 }
 
-/// These tests' payloads all fit in their entries.
-struct NoVault;
+#[derive(Default)]
+struct Shelf(Mutex<BTreeMap<String, (String, Vec<u8>, Timestamp)>>);
 
 #[async_trait]
-impl Vault for NoVault {
-    async fn put(&self, _: &str, item: &str, _: &[u8]) -> Result<(), StoreError> {
-        self.get(item).await.map(drop)
+impl Vault for Shelf {
+    async fn put(&self, entry: &str, item: &str, bytes: &[u8]) -> Result<(), StoreError> {
+        self.0.lock().insert(item.into(), (entry.into(), bytes.into(), Timestamp::now()));
+        Ok(())
     }
 
     async fn get(&self, item: &str) -> Result<Vec<u8>, StoreError> {
-        Err(StoreError::Failed(format!("there is no vault for {item}")))
+        self.0.lock().get(item).map(|held| held.1.clone()).ok_or_else(|| StoreError::Failed(format!("{item} is gone")))
     }
 
     async fn items(&self) -> Result<Vec<(String, String, Timestamp)>, StoreError> {
-        Ok(vec![])
+        Ok(self.0.lock().iter().map(|(item, (entry, _, at))| (item.clone(), entry.clone(), *at)).collect())
     }
 
-    async fn remove(&self, _: &str) -> Result<(), StoreError> {
+    async fn remove(&self, item: &str) -> Result<(), StoreError> {
+        self.0.lock().remove(item);
         Ok(())
     }
 }
@@ -112,7 +127,7 @@ pub fn in_memory() -> Records {
         grants: Memory::shared(),
         undos: Memory::shared(),
         notices: Memory::shared(),
-        vault: Arc::new(NoVault),
+        vault: Arc::new(Shelf::default()),
     }
 }
 

@@ -7,6 +7,8 @@ pub mod manifest;
 pub mod record;
 
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod tests;
 
 pub(super) use close::close;

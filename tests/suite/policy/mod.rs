@@ -3,6 +3,8 @@
 // Lets clippy see that the helpers are test code too.
 #![cfg(test)]
 
+mod fuzz;
+
 use std::io::Write;
 use std::path::Path;
 use std::process::Command;
@@ -104,7 +106,7 @@ const CASES: &[&str] = &[
         some x in [0, 65, -42, 2.5, -0.000012345, 1234567.5, 1.0, 1e21, 100000.0, 999.96, "", "héllo", true, null,
             "a\"b\\\n\u0001\u007f\u00a0\u200b\u0301😀", [1, "a", [2.50]], {"b": {3, 1}, "a": {}, 7: set()}]"#,
     r#"sprintf(f, [x]) | some f in ["%x", "%X", "% x", "%04x", "%.1x", "%b"]; some x in [255, -10, "hé", [1]]"#,
-    r#"sprintf(f, [1, "a"]) | some f in ["", "100%%", "%d", "%d %s %v", "%d %", "%[2]s %[1]d %s", "%[3]d", "%5[2]s"]"#,
+    r#"sprintf(f, [1, "a"]) | some f in ["", "100%%", "%d", "%d %s %v", "%d %", "%5.", "%[2]s %[1]d %s", "%[3]d", "%5[2]s"]"#,
     r#"sprintf("%v", [x]) | some x in [123456789012345678901234567890, 6 / 4, 10 * 10, 0.1 + 0.2,
         {"z", 10, 9, 1.5, null, false, [2], [1, 3], {"k": 1}, {1}}]"#,
     r#"$"{x} is {[x]}" | some x in [1, "a", null]"#,
@@ -120,9 +122,9 @@ const CASES: &[&str] = &[
     r#"[s, time.parse_rfc3339_ns(s)] | some s in ["2026-07-10T10:00:00Z", "2026-07-10T10:00:00.5+05:30",
         "1969-12-31T23:59:59.1234567891-08:00", "2026-07-10", "2026-07-10 10:00:00Z", "2026-02-30T10:00:00Z",
         "2026-07-10T10:00:00", "2016-12-31T23:59:60Z", "2026-07-10t10:00:00z", "9999-01-01T00:00:00Z",
-        "2026-07-10T10:00:00+02", "2026-07-10T10:00:00.Z", ""]"#,
+        "2026-07-10T10:00:00+02", "2026-07-10T10:00:00.Z", "2026-07-10T9:00:00Z", ""]"#,
     r#"[s, time.parse_duration_ns(s)] | some s in ["0", "1h30m", "-1.5s", "+.5ms", "3µs7ns", "2us", "1", "", "h",
-        "1d", "2w1.5d", "1y", "1x", "1 h", "1.2.3s", "9999999h"]"#,
+        "1d", "2w1.5d", "1y", "1x", "1 h", "1.2.3s", "9999999h", "1.5555555555555555555555555555555555555555s"]"#,
     r#"[strings.any_prefix_match(a, b), strings.any_suffix_match(a, b)] |
         some a in ["éclair", ["x", "prod-eu"], {"eu"}, [], [1]]; some b in ["", "é", "a", ["prod", "air"], {"eu"}, []]"#,
     r#"strings.count(a, b) | some a in ["", "aaaé"]; some b in ["", "aa", "é", 1]"#,
@@ -171,7 +173,7 @@ fn builtins_answer_as_opa_does() {
 
 #[test]
 fn the_manual_lists_exactly_our_builtins() {
-    let manual = include_str!("../../docs/policy.md");
+    let manual = include_str!("../../../docs/policy.md");
     let (_, rest) = manual.split_once("The gate supplies these:\n\n```text").unwrap();
     let (list, _) = rest.split_once("```").unwrap();
     assert_eq!(list.split_whitespace().collect::<Vec<_>>(), BUILTINS);
@@ -312,7 +314,7 @@ fn a_policy_sees_its_bundles_data_our_settings_and_the_given_time() {
 #[test]
 fn the_hash_covers_the_module_and_the_settings() {
     let default = Module::embedded().unwrap();
-    let digest = ring::digest::digest(&ring::digest::SHA256, include_bytes!("../../policy/default.wasm"));
+    let digest = ring::digest::digest(&ring::digest::SHA256, include_bytes!("../../../policy/default.wasm"));
     assert_eq!(format!("{digest:?}"), format!("SHA256:{}", default.hash()));
     let other = Module::compile(&Sources::new("decision := 1").bundle(ENTRYPOINT)).unwrap();
     let hash =
@@ -348,6 +350,7 @@ fn a_failed_evaluation_names_its_cause_and_spoils_no_other() {
         decision := "never" if { some a in input.spin; some b in input.spin; some c in input.spin; a == b; c == "" }
         decision := sprintf(input.format, [input.value])
         decision := regex.replace(input.text, input.pattern, "$0$0$0")
+        decision := indexof_n(input.haystack, input.needle)
         decision := numbers.range_step(0, input.last, 1)"#,
     )
     .policy();
@@ -363,6 +366,9 @@ fn a_failed_evaluation_names_its_cause_and_spoils_no_other() {
         (json!({"format": "%v", "value": deep}), "nested too deeply"),
         (json!({"text": "a", "pattern": r"\pL"}), "a Unicode class is not supported"),
         (json!({"text": "x".repeat(400_000), "pattern": "x+"}), "regex.replace: a value is larger"),
+        (json!({"text": "a", "pattern": "(?ii)a"}), "this pattern's syntax is not supported"),
+        (json!({"format": "%[1]5d", "value": 1}), "a malformed argument index is not supported"),
+        (json!({"haystack": "a".repeat(40_000), "needle": "a".repeat(30_000)}), "so long a search is not supported"),
         (json!({"last": 1_000_000}), "numbers.range_step: a value is larger"),
     ] {
         let error = evaluate(&policy, input).expect_err(cause).to_string();
@@ -403,7 +409,7 @@ fn a_module_is_refused_for_what_it_needs_or_lacks() {
 
 #[test]
 fn what_is_not_a_policy_is_refused_with_the_reason() {
-    let default = include_bytes!("../../policy/default.wasm");
+    let default = include_bytes!("../../../policy/default.wasm");
     let bundle = archive("policy.wasm", default, "{}");
     let versioned = |major, minor| {
         let globals = [2, 0x7f, 0, 0x41, major, 0x0b, 0x7f, 0, 0x41, minor, 0x0b];
