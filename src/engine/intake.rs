@@ -167,7 +167,7 @@ impl Case<'_> {
                 (&assessment.action.digest, self.expiry() + 2 * crate::gate::PASS_WINDOW, vec![])
             }
         };
-        let base = assessment.base.clone().filter(|_| kind == TicketKind::Refused);
+        let base = assessment.base.clone().filter(|_| matches!(kind, TicketKind::Refused | TicketKind::Admitted));
         Ticket { key: key.clone(), id: id.to_owned(), kind, until, disrupts, base, charged_pods: None }
     }
 

@@ -16,6 +16,8 @@ use crate::gate::{
 
 /// A review this long after the admission is the client's own retry, which can land later still.
 const RETRY: SignedDuration = SignedDuration::from_secs(1);
+/// After this long, an update whose target has changed is no longer the server's second try at a lost race.
+const LONGEST_RACE: SignedDuration = SignedDuration::from_secs(5);
 /// Retries keep one entry open for this long, and then make another.
 const LONGEST_RETRYING: SignedDuration = SignedDuration::from_mins(10);
 
@@ -133,9 +135,18 @@ impl Intake {
         let Some(admission) = entry.status.admission.as_ref().filter(is_same) else {
             return Ok(false);
         };
+        let mut moved = false;
+        if let Some(ticket) = run.status.tickets.get_mut(&entry.name).filter(|_| case.assessment.follows.is_some()) {
+            moved = std::mem::replace(&mut ticket.base, case.assessment.base.clone()) != case.assessment.base;
+            // It may have landed and been taken back while nothing observed it, and this would then be a free write.
+            if moved && now > ticket.until - LANDING_WINDOW + LONGEST_RACE {
+                return Ok(false);
+            }
+        }
         let (is_retry, overtaken) = (now > admission.at + RETRY, admission.follows != case.assessment.follows);
         // The ticket lasts as long as the entry waits, or a later retry would land and count for two entries.
         let renews = is_retry
+            && !moved
             && now < entry.spec.proposed_at + LONGEST_RETRYING
             && matches!(case.route(run, true), Route::Charged | Route::Granted(_));
         if let Some(ticket) = run.status.tickets.get_mut(&entry.name).filter(|_| renews) {

@@ -33,7 +33,7 @@ pub struct Ticket {
     /// Things that this write takes down, which may not show as down yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub disrupts: Vec<String>,
-    /// The version of the target that a refusal was given for.
+    /// The version of the target that a refusal or an admission was last given for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
     /// Set if the present run was charged one write for it, and this many pods.

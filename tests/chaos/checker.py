@@ -187,7 +187,7 @@ class Checker:
                 yield Breach.MISREPORTED, f"{mark} never landed, and is a confirmed execution"
 
     def bystanders(self) -> Violations:
-        down = self.evidence.api_down
+        down, uninstalled = self.evidence.api_down, self.evidence.uninstalled
         for request in self.evidence.requests:
             failed = request.role in ("person", "controller") and not 200 <= request.code < 300
             if failed and not overlaps(request.sent, request.answered, down):
@@ -195,5 +195,7 @@ class Checker:
         for event in self.evidence.audit:
             # Conflicts and absences are the daily life of the cluster's own controllers.
             failed = event.code >= 400 and event.code not in (404, 409)
+            # Aggregation can try to fill in one of the chart's roles just after Helm has removed it.
+            failed &= not (event.resource == "clusterroles" and overlaps(event.received, event.received, uninstalled))
             if failed and ":kube-system:" in event.user and not overlaps(event.received, event.received, down):
                 yield Breach.BYSTANDER, str(event)

@@ -30,7 +30,8 @@ class Faults:
         "fill_volume",
         "tear_last_line",
         "rotate_authority",
-        "long_outage",
+        "webhook_outage",
+        "controller_outage",
         "rotate_ledger",
         "upgrade",
         "reinstall",
@@ -177,13 +178,20 @@ class Faults:
         age_oldest("expiresAt")
         until("the old authority to go", lambda: old["authority"] not in trusted())
 
-    def long_outage(self) -> None:
-        """Longer than a charge is held for a retry."""
-        with self._undisturbed(self.webhook):
+    def _keep_down(self, daemon: Daemon, seconds: int) -> None:
+        with self._undisturbed(daemon):
             time.sleep(1)
-            self.webhook.kill()
-            time.sleep(40)
-            self.webhook.start()
+            daemon.kill()
+            time.sleep(seconds)
+            daemon.start()
+
+    def webhook_outage(self) -> None:
+        """Longer than a charge is held for a retry."""
+        self._keep_down(self.webhook, 40)
+
+    def controller_outage(self) -> None:
+        """Long enough for writes to land, be taken back and be made again, with nothing to observe them."""
+        self._keep_down(self.controller, 20)
 
     def back_up(self) -> None:
         """As docs/ledger.md says to. There is no pod to forward a port to, so this reads that port itself."""

@@ -34,10 +34,14 @@ VALUES: Json = {
 }
 THREADS_PER_AGENT = 2
 BOARDS = 12
+MAKE_AGAIN_AFTER = 6
+"""Seconds after which an agent may repeat a patch that a person has taken back."""
 LITTER = {"labels": {"litter": "yes"}}
 POD = {"containers": [{"name": "app", "image": "localhost/workload:1"}]}
 DEPLOYMENTS = "/apis/apps/v1/namespaces/people/deployments"
 ENTRY = re.compile(r"(?:pendingapproval/|ledger entry )([a-z0-9-]+)")
+
+Call = tuple[str, str, Json | None]
 
 
 class Load:
@@ -90,6 +94,7 @@ class Load:
 
     def _act(self, agent: str, token: str, thread: int) -> None:
         client, admin = self.cluster.client(token), self.cluster.admin()
+        taken_back: list[tuple[float, str, Call]] = []
         for serial in itertools.count(thread * 1_000_000):
             # Seeded by the write, so that the same writes are made however many retries the earlier ones took.
             dice = random.Random(f"{self.seed} {serial}")
@@ -100,7 +105,7 @@ class Load:
             mark, path = f"{kind}{serial:08}x", objects(namespace, resource)
             name = f"board-{dice.randrange(BOARDS)}" if kind == "p" else mark
             self.evidence.writes[mark] = Write(agent, namespace, resource, name)
-            call: tuple[str, str, Json | None]
+            call: Call
             if kind == "c":
                 call = ("POST", f"{path}?fieldManager=agent", {"metadata": {"name": name, **LITTER}})
             elif kind == "p":
@@ -111,13 +116,21 @@ class Load:
                 call = ("DELETE", f"{path}/{name}", None)
             else:
                 continue
-            for _ in range(4):
-                self.sending["webhook"].set()
-                answer = self._send(client, "agent", mark, *call)
-                failed = answer.code in (0, 500) or answer.reason == "GateUnavailable"
-                impatient = answer.reason == "ApprovalRequired" and dice.random() < 0.3
-                if not (failed or impatient) or self.agents_stop.wait(dice.uniform(0.1, 1)):
-                    break
+            if self._insist(client, mark, call, dice) and kind == "p" and dice.random() < 0.3:
+                taken_back.append((time.monotonic() + MAKE_AGAIN_AFTER, mark, call))
+            if taken_back and taken_back[0][0] < time.monotonic():
+                self._insist(client, *taken_back.pop(0)[1:], dice)
+
+    def _insist(self, client: Client, mark: str, call: Call, dice: random.Random) -> bool:
+        """Retries what failed, and now and then what was parked. Returns whether it went through."""
+        for _ in range(4):
+            self.sending["webhook"].set()
+            answer = self._send(client, "agent", mark, *call)
+            failed = answer.code in (0, 500) or answer.reason == "GateUnavailable"
+            impatient = answer.reason == "ApprovalRequired" and dice.random() < 0.3
+            if not (failed or impatient) or self.agents_stop.wait(dice.uniform(0.1, 1)):
+                break
+        return answer.ok
 
     def _approve(self, client: Client) -> None:
         """Approves most requests, denies some, lets the rest time out, and resumes stopped runs."""

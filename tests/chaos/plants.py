@@ -46,7 +46,7 @@ def plants(found: Checker) -> Iterator[tuple[str, Breach, Callable[[Evidence], o
     (allowed, allowed_entry), (denied, denied_entry) = one("executed", ALLOWED), one("denied_policy", DENIED)
     declined, declined_entry = one("denied_human")
     replay = next(event for event in real.audit if event.approval and event.code < 300)
-    own = next(event for event in real.audit if ":kube-system:" in event.user)
+    own = next(event for event in real.audit if event.user.endswith(":deployment-controller"))
 
     yield "a denied write lands", Breach.UNWARRANTED, lambda e: e.landings.update([denied])
     yield "a write that a person refused lands", Breach.UNWARRANTED, lambda e: e.landings.update([declined])

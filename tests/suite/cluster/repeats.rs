@@ -98,6 +98,20 @@ fn a_clients_retries_keep_one_proposal_open() {
 }
 
 #[test]
+fn a_write_that_is_made_again_while_its_target_keeps_changing_is_charged_again() {
+    let world = World::shared();
+    let (agent, mut api) = (world.agent(), live_api(&world, "dev", 1));
+    // As when something takes it back each time, and the controller is not there to see it land.
+    until("a second charge", || {
+        assert_eq!(scale(&agent, &api, 1, 5)["allowed"], true);
+        api["metadata"]["resourceVersion"] = fastrand::u32(..).to_string().into();
+        run_of(&world, &agent)["status"]["meters"]["writes"] == 2
+    });
+    let stages: Vec<_> = world.entries(&agent).iter().map(|entry| entry["status"]["stage"].clone()).collect();
+    assert_eq!(stages, ["Admitted", "Admitted"]);
+}
+
+#[test]
 fn a_timestamp_that_a_mutating_webhook_adds_to_a_removal_is_no_part_of_the_request() {
     let world = World::shared();
     let (agent, prod) = (world.agent(), world.namespace_with_api("prod", 1));
