@@ -3,7 +3,7 @@
 mod notifier;
 mod slack;
 mod spike;
-mod typed;
+pub(crate) mod typed;
 
 use std::collections::BTreeMap;
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use crate::gate::{Protection, Verdict};
 
 /// Reads one of a few words, in any letter case.
-pub(super) fn one_of<'de, D: Deserializer<'de>, T: Copy>(from: D, choices: &[(&str, T)]) -> Result<T, D::Error> {
+pub fn one_of<'de, D: Deserializer<'de>, T: Copy>(from: D, choices: &[(&str, T)]) -> Result<T, D::Error> {
     let typed = String::deserialize(from)?;
     let found = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(typed.trim()));
     found.map(|(_, value)| *value).ok_or_else(|| {
@@ -17,7 +17,7 @@ pub(super) fn one_of<'de, D: Deserializer<'de>, T: Copy>(from: D, choices: &[(&s
 const LEVELS: [(&str, Protection); 3] =
     [("Unprotected", Protection::Unprotected), ("Unknown", Protection::Unknown), ("Protected", Protection::Protected)];
 
-pub(super) fn level<'de, D: Deserializer<'de>>(from: D) -> Result<Protection, D::Error> {
+pub fn level<'de, D: Deserializer<'de>>(from: D) -> Result<Protection, D::Error> {
     one_of(from, &LEVELS)
 }
 
@@ -31,7 +31,7 @@ pub(super) fn verdict<'de, D: Deserializer<'de>>(from: D) -> Result<Verdict, D::
 }
 
 /// Names whose case matters, without the spaces around them.
-pub(super) fn names<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+pub fn names<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
     Ok(Vec::<String>::deserialize(from)?.iter().map(|name| name.trim().to_owned()).collect())
 }
 
