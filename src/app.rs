@@ -1,6 +1,7 @@
 //! Wires the doors to a store and to the domains.
 
 pub mod hosted;
+mod mcp;
 mod slack;
 
 use std::{io::Write, process::ExitCode, sync::Arc};
@@ -31,6 +32,8 @@ enum Command {
     Hook(crate::hook::Options),
     /// Look for credentials and doubtful dependencies in files, staged changes or commits
     Scan(crate::scan::Options),
+    /// Stand between an agent and its MCP servers
+    Mcp(crate::mcp::Options),
     /// Print a script that completes blastgate's commands in a shell
     Completion {
         #[arg(ignore_case = true)]
@@ -58,12 +61,17 @@ impl App {
     }
 
     pub async fn run(mut self) -> anyhow::Result<ExitCode> {
-        self.connection.hosting = cli::Hosting { replayable: hosted::replayable, reversers: hosted::reversers };
+        self.connection.hosting = cli::Hosting {
+            replayable: hosted::replayable,
+            reversers: hosted::reversers,
+            cluster_reversers: hosted::cluster_reversers,
+        };
         match self.command {
             Command::Cli(command) => return command.run(&self.connection).await,
             Command::Ui(options) => serve_page(options, &self.connection).await?,
             Command::Hook(options) => return options.run(),
             Command::Scan(options) => return Ok(options.run().await),
+            Command::Mcp(options) => return mcp::run(options).await,
             Command::Completion { shell } => {
                 // The generator panics if it cannot write.
                 let mut script = Vec::new();

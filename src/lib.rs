@@ -13,6 +13,7 @@ pub mod k8s;
 pub mod keeper;
 pub mod ledger;
 pub mod local;
+pub mod mcp;
 pub mod ops;
 pub mod outbound;
 pub mod policy;

@@ -17,11 +17,13 @@ use crate::{
 pub struct Hosting {
     pub replayable: fn(&Home) -> Vec<Arc<dyn Replayable>>,
     pub reversers: fn(&Home) -> Vec<Arc<dyn Reverser>>,
+    /// Those that can also take back entries in a cluster's records.
+    pub cluster_reversers: fn(&Records) -> Vec<Arc<dyn Reverser>>,
 }
 
 impl Default for Hosting {
     fn default() -> Self {
-        Self { replayable: |_| Vec::new(), reversers: |_| Vec::new() }
+        Self { replayable: |_| Vec::new(), reversers: |_| Vec::new(), cluster_reversers: |_| Vec::new() }
     }
 }
 
@@ -45,7 +47,9 @@ impl Connection {
     /// `via` is how the person's decisions are said to have come.
     pub async fn open_via(&self, via: Via) -> anyhow::Result<Session> {
         if !self.local {
-            return Ok(Session::in_cluster(self.cluster().await?, via));
+            let mut session = Session::in_cluster(self.cluster().await?, via);
+            session.reversers.extend((self.hosting.cluster_reversers)(&session.records));
+            return Ok(session);
         }
         let upkeep = Arc::new(self.upkeep()?);
         upkeep.settle().await?;

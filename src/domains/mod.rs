@@ -5,3 +5,4 @@ pub mod coding;
 pub mod filesystem;
 pub mod kubernetes;
 pub mod slack;
+pub mod mcp;
