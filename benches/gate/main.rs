@@ -13,6 +13,7 @@ mod decisions;
 mod files;
 mod ledger;
 mod load;
+mod mcp;
 mod measure;
 mod objects;
 mod opa;
@@ -28,12 +29,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let parts: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    if parts == [mcp::AS_SERVER] {
+        return mcp::serve();
+    }
     let wanted = |part: &str| parts.is_empty() || parts.iter().any(|named| named == part);
     if wanted("assess") {
         assess::run();
     }
     if wanted("files") {
         files::run().await;
+    }
+    if wanted("mcp") {
+        mcp::run();
     }
     let cluster = Cluster::prepare().await;
     if wanted("decisions") {
