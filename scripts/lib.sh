@@ -25,6 +25,16 @@ install_packages() { # DEBIAN_PACKAGE...
   DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@" >/dev/null
 }
 
+# The copy of the requirements is written last, so that it stands for a finished install.
+install_python() { # REQUIREMENTS VENV
+  if cmp -s "$1" "$2/requirements.txt"; then return; fi
+  have python3 || die "needs python3, 3.10 or later, with its venv module"
+  echo "Installing ${1##*/} into $2" >&2
+  python3 -m venv --clear "$2"
+  "$2/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$1"
+  cp "$1" "$2/requirements.txt"
+}
+
 host_triple() { rustc -vV | sed -n 's/^host: //p'; }
 
 # Prints the container engine that answers, or fails. CONTAINER_ENGINE=none asks none.

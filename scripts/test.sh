@@ -11,6 +11,7 @@ opa test policy examples/policy --run change_window
 scripts/browser.sh
 scripts/agent-env.sh
 "$TOOLS-agent/bin/python" -m pytest --quiet examples/incident-agent
+scripts/mcp-tools.sh
 
 # These go first, and have the cores to themselves.
 cargo test --locked -- --skip cluster:: "$@"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the pinned tools from conda-forge into $TOOLS (.tools/env), unless they are there.
 # The Python ones go into $TOOLS-python.
-# With the argument `page`, installs the page's linters into $TOOLS-page instead.
+# With the argument `page`, installs Node and the page's linters into $TOOLS-page instead.
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 
@@ -43,18 +43,7 @@ install_with_rattler() {
   "$VENV/bin/python" "$REPO/scripts/rattler-install.py" "$TOOLS" "${pins[@]}"
 }
 
-# The copy of the requirements is written last, so that it stands for a finished install.
-install_python_checks() {
-  local wanted=$REPO/requirements-dev.txt
-  if cmp -s "$wanted" "$VENV/requirements.txt"; then return; fi
-  have python3 || die "needs python3, 3.10 or later, with its venv module"
-  echo "Installing the Python checks into $VENV" >&2
-  python3 -m venv --clear "$VENV"
-  "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$wanted"
-  cp "$wanted" "$VENV/requirements.txt"
-}
-
-install_python_checks
+install_python "$REPO/requirements-dev.txt" "$VENV"
 if installed; then exit; fi
 echo "Installing the pinned tools into $TOOLS" >&2
 if client=$(type -P micromamba || type -P mamba || type -P conda); then

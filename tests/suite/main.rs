@@ -11,6 +11,7 @@ mod hook;
 mod hosted;
 mod laptop;
 mod ledger;
+mod mcp;
 mod policy;
 mod rotation;
 #[path = "../../src/seeded.rs"]

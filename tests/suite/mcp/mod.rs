@@ -1,0 +1,11 @@
+//! The MCP gateway: the real binary, on a home folder of its own, in front of real servers.
+
+mod calls;
+mod client;
+mod config;
+mod http;
+mod official;
+mod pins;
+mod servers;
+pub mod site;
+mod undo;
