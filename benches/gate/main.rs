@@ -11,6 +11,7 @@ mod cluster;
 mod commands;
 mod decisions;
 mod files;
+mod hook;
 mod ledger;
 mod load;
 mod mcp;
@@ -41,6 +42,9 @@ async fn main() {
     }
     if wanted("mcp") {
         mcp::run();
+    }
+    if wanted("hook") {
+        hook::run().await;
     }
     let cluster = Cluster::prepare().await;
     if wanted("decisions") {
