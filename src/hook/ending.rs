@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::{
     block_on,
     notes::{self, Note, Notes},
-    protocol::{Event as HookEvent, Input},
+    protocol::{Event as HookEvent, Input, Resolved},
 };
 use crate::{
     domains::coding::AGENT,
@@ -65,8 +65,11 @@ pub fn record(input: &Input, gate_home: &Path) -> anyhow::Result<()> {
         HookEvent::PostToolUse => vec![(notes.path(&input.tool_use_id), Some(Fate::Ran { took }))],
         HookEvent::PostToolUseFailure => vec![(notes.path(&input.tool_use_id), Some(Fate::Failed { took, code }))],
         HookEvent::PostToolBatch => {
-            let calls = input.tool_calls.iter();
-            calls.map(|call| (notes.path(&call.tool_use_id), Some(Fate::of_result(&call.tool_response)))).collect()
+            let fate = |call: &Resolved| {
+                let result = call.tool_response.as_ref().and_then(|result| serde_json::from_str(result.get()).ok());
+                Fate::of_result(&result.unwrap_or_default())
+            };
+            input.tool_calls.iter().map(|call| (notes.path(&call.tool_use_id), Some(fate(call)))).collect()
         }
         // A refusal interrupts the turn, and then no batch is reported.
         HookEvent::UserPromptSubmit | HookEvent::SessionEnd => {

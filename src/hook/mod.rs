@@ -92,7 +92,8 @@ fn answer() -> anyhow::Result<Option<Decision>> {
     let mut bytes = Vec::new();
     std::io::stdin().take(LARGEST_EVENT + 1).read_to_end(&mut bytes).context("cannot read the event")?;
     ensure!(bytes.len() as u64 <= LARGEST_EVENT, "the event is larger than {} MiB", LARGEST_EVENT >> 20);
-    let input = Input::parse(&bytes)?;
+    let input =
+        Input::parse(&bytes).inspect_err(|_| GUARDS_NOTHING.store(protocol::is_no_call(&bytes), Ordering::Relaxed))?;
     GUARDS_NOTHING.store(input.hook_event_name != Event::PreToolUse, Ordering::Relaxed);
     let home = Home::locate(None)?;
     match input.hook_event_name {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::domains::coding::{Call, Replacement};
 
@@ -47,8 +47,18 @@ pub struct Input {
 #[derive(Deserialize)]
 pub struct Resolved {
     pub tool_use_id: String,
-    #[serde(default)]
-    pub tool_response: Value,
+    /// Left unread, since output that was cut short can end in half a character.
+    pub tool_response: Option<Box<RawValue>>,
+}
+
+/// Whether input that is otherwise unreadable says that it is some event other than a call.
+pub fn is_no_call(bytes: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Named {
+        hook_event_name: String,
+    }
+    serde_json::from_slice(bytes)
+        .is_ok_and(|Named { hook_event_name }| !hook_event_name.eq_ignore_ascii_case("PreToolUse"))
 }
 
 impl Input {
