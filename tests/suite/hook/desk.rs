@@ -11,6 +11,7 @@ use blastgate::{gate::Entry, local::Home};
 use serde_json::{Value, json};
 
 use super::registry::Registry;
+use crate::cluster::support::Ran;
 
 pub struct Desk {
     _folder: tempfile::TempDir,
@@ -19,13 +20,6 @@ pub struct Desk {
     pub registry: Registry,
     pub mode: Cell<&'static str>,
     calls: Cell<u32>,
-}
-
-#[derive(Debug)]
-pub struct Ran {
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
 }
 
 #[derive(Debug)]
@@ -99,7 +93,12 @@ impl Desk {
         let _ = child.stdin.take().unwrap().write_all(input);
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Ran {
+            command: arguments.join(" "),
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     pub fn blastgate(&self, line: &str) -> Ran {
@@ -136,6 +135,9 @@ impl Desk {
         }
         let output = &serde_json::from_str::<Value>(&ran.stdout).unwrap()["hookSpecificOutput"];
         assert_eq!(output["hookEventName"], "PreToolUse");
+        if let Some(warning) = output["additionalContext"].as_str() {
+            return Answer { call, decision: "warn".into(), reason: warning.into() };
+        }
         let text = |key: &str| output[key].as_str().unwrap().to_owned();
         Answer { call, decision: text("permissionDecision"), reason: text("permissionDecisionReason") }
     }

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::desk::{Desk, Ran};
+use super::desk::Desk;
+use crate::cluster::support::Ran;
 
 #[track_caller]
 fn assert_blocks(ran: Ran, cause: &str) {
@@ -62,4 +63,14 @@ fn a_hook_that_hangs_blocks_before_claude_code_gives_up() {
     desk.put("../.blastgate/made", "");
     assert_eq!(desk.run("mkfifo", &["../.blastgate/settings.yaml"], b"").code, Some(0));
     assert_blocks(push(&desk), "no answer within");
+}
+
+#[test]
+fn trouble_with_another_event_blocks_nothing() {
+    let desk = Desk::new();
+    let batch =
+        br#"{"hook_event_name": "PostToolBatch", "tool_calls": [{"tool_use_id": "t", "tool_response": "\ud83d"}]}"#;
+    assert_eq!(desk.send(batch).code, Some(0));
+    let ran = desk.event("Stop", json!({}));
+    assert!(ran.code == Some(1) && ran.stderr.contains("unknown variant `Stop`"), "{ran:?}");
 }

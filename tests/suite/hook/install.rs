@@ -79,7 +79,7 @@ fn it_leaves_a_file_that_it_cannot_read() {
 #[test]
 fn the_example_is_what_it_writes_for_a_project() {
     let desk = Desk::new();
-    desk.blastgate("hook install --scope project");
+    desk.blastgate("hook install --scope project").ok();
     let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/coding-agent/claude-settings.json");
     assert_eq!(desk.get(".claude/settings.json"), std::fs::read_to_string(example).unwrap());
 }

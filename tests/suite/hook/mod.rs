@@ -1,6 +1,7 @@
 //! The hook, its installer and the scan, through the real binary.
 
 mod commands;
+mod conformance;
 mod dependencies;
 mod desk;
 mod failures;

@@ -77,7 +77,7 @@ fn a_mode_without_prompts_waits_for_an_approval_and_uses_it_once() {
     desk.bash("git push").is("deny", "awaiting approval");
     assert_eq!(desk.outcomes(), ["executed", "open", "open"]);
 
-    desk.blastgate(&format!("--local deny {} --reason Friday", desk.entries()[2].name));
+    desk.blastgate(&format!("--local deny {} --reason Friday", desk.entries()[2].name)).ok();
     desk.mode.set("default");
     desk.bash("git push").is("deny", "Friday");
     assert_ledger_verifies(&desk);

@@ -1,6 +1,7 @@
 //! `blastgate scan`, on real repositories.
 
-use super::desk::{Desk, Ran, token};
+use super::desk::{Desk, token};
+use crate::cluster::support::Ran;
 
 #[track_caller]
 fn git(desk: &Desk, line: &str) {
