@@ -34,7 +34,7 @@ pub async fn confirm(concerns: &mut [Concern], directory: &Path, deadline: Insta
         };
         Some(existence)
     };
-    stream::iter(concerns).map(|concern| look(concern)).buffered(AT_ONCE).collect().await
+    stream::iter(concerns).map(look).buffered(AT_ONCE).collect().await
 }
 
 async fn look_up(dependency: &Dependency, directory: &Path) -> Existence {
