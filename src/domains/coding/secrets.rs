@@ -106,11 +106,12 @@ fn is_jumbled(value: &str) -> bool {
 fn real_length(format: &Format, rest: &str, matched: usize) -> Option<usize> {
     let body = &rest[..matched];
     let is_real = if format.name == PRIVATE_KEY.name {
-        // A header alone is in every parser of keys. In a key, only escapes or PEM's own fields precede the data.
+        // A header alone is in every parser of keys. In a key, only escapes, comment marks or PEM's fields come first.
         let key = body.split("-----END").next().unwrap_or_default();
         let (_, data) = key.split_once("-----")?;
         let has_fields = ["Proc-Type:", "Version:", "Comment:"].iter().any(|field| window(data, 0, 20).contains(field));
-        let line = data.split(|c| !is_base64(c)).find(|word| word.len() > if has_fields { 39 } else { 2 })?;
+        let mut words = data.split(|c| !is_base64(c)).map(|word| word.trim_start_matches('/'));
+        let line = words.find(|word| word.len() > if has_fields { 39 } else { 2 })?;
         return (line.len() >= 40 && !is_placeholder(line)).then_some(key.len());
     } else if format.name == AWS_KEY.name {
         !rest[matched..].starts_with(is_base64) && !is_placeholder(body)

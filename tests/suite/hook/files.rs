@@ -7,7 +7,7 @@ use super::desk::{Desk, random, token};
 #[test]
 fn credentials_are_denied_and_reach_no_record() {
     let (desk, secret) = (Desk::new(), random(40));
-    let key = format!("-----BEGIN OPENSSH {0}-----\n{secret}{secret}\n-----END OPENSSH {0}-----", "PRIVATE KEY");
+    let key = format!("-----BEGIN OPENSSH {0}-----\n/// {secret}{secret}\n-----END OPENSSH {0}-----", "PRIVATE KEY");
     for (text, kind) in [
         (format!("let token = \"ghp_{secret}\";"), "a GitHub token"),
         (format!("id: AKIA{}", secret[..16].to_uppercase()), "an AWS access key"),
