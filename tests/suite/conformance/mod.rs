@@ -1,10 +1,12 @@
 //! The promises that every domain keeps, written once.
 //!
 //! A [`Subject`] says what each kind of deed is in its domain. The checks then act as an agent does, through the
-//! domain's own door, and as a person does, through the CLI. Kubernetes is `cluster::conformance`.
+//! domain's own door, and as a person does, through the CLI. Kubernetes and the hook are beside their own tests.
 
 pub mod checks;
+mod gateway;
 
+use blastgate::local::Home;
 use serde_json::Value;
 
 use crate::cluster::support::{Ran, eventually};
@@ -40,7 +42,7 @@ pub trait Subject {
     }
     /// Runs `blastgate` as a person with every right.
     fn person(&self, line: &str) -> Ran;
-    /// The agent's entries and approvals as they are stored, and the gate's logs.
+    /// The agent's entries and approvals as they are stored, and any log that agents can read.
     fn records(&self) -> String;
 }
 
@@ -52,6 +54,17 @@ fn rows(subject: &impl Subject, count: usize, open: usize) -> Vec<Value> {
         let rows: Vec<Value> = serde_json::from_value(listed).unwrap();
         assert!(rows.len() <= count, "more than {count} proposals: {rows:#?}");
         (rows.len() == count && rows.iter().filter(|row| row["outcome"].is_null()).count() == open).then_some(rows)
+    })
+}
+
+/// Every entry, approval and run in a home folder.
+fn stored_in(home: &std::path::Path) -> String {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let records = Home::open(Some(home)).unwrap().records();
+        format!(
+            "{:?}",
+            tokio::try_join!(records.entries.list(), records.approvals.list(), records.runs.list()).unwrap()
+        )
     })
 }
 

@@ -1,5 +1,5 @@
 //! The built-in domains, each on the real engine, policy and embedded store.
 
 mod files;
-mod posts;
+pub mod posts;
 mod rig;

@@ -6,4 +6,4 @@ mod keeping;
 mod limits;
 mod rules;
 mod store;
-mod support;
+pub mod support;

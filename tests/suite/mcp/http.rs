@@ -22,14 +22,14 @@ fn post(url: &str, headers: &[(&str, &str)], method: &str, params: Value) -> Res
     request.content_type("application/json").send(message.to_string()).unwrap()
 }
 
-struct Session {
+pub struct Session {
     url: String,
     key: String,
     id: String,
 }
 
 impl Session {
-    fn open(url: &str, key: &str) -> Self {
+    pub fn open(url: &str, key: &str) -> Self {
         let key = format!("Bearer {key}");
         let opened = post(url, &[("authorization", &key)], "initialize", greeting());
         Self { url: url.into(), key, id: opened.headers()["mcp-session-id"].to_str().unwrap().into() }
@@ -45,7 +45,7 @@ impl Session {
         lines.find_map(|line| serde_json::from_str(line.unwrap().strip_prefix("data:")?).ok()).unwrap()
     }
 
-    fn call(&self, tool: &str, arguments: Value) -> Result<String, String> {
+    pub fn call(&self, tool: &str, arguments: Value) -> Result<String, String> {
         told(&self.ask("tools/call", json!({"name": tool, "arguments": arguments})))
     }
 }

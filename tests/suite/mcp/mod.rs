@@ -3,7 +3,7 @@
 mod calls;
 mod client;
 mod config;
-mod http;
+pub mod http;
 mod official;
 mod pins;
 mod servers;
