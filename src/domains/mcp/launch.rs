@@ -32,6 +32,7 @@ enum Route {
     Url { url: String, headers: HashMap<HeaderName, HeaderValue>, client: reqwest::Client },
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each connection, and it is taken apart at once")]
 pub enum Opened {
     Child(TokioChildProcess),
     Http(StreamableHttpClientTransport<reqwest::Client>),
