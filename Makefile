@@ -6,13 +6,15 @@ PYTHON := $(TOOLS)-python/bin/python
 SCRIPTS := .ci/run $(wildcard scripts/*.sh kind/*.sh kind/lib/*.sh policy/*.sh examples/*/*.sh)
 
 .PHONY: help tools demo fs-demo test e2e bench chaos image up down generate lint
+.PHONY: package check-package check-alerts
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
 
 tools: ## Install the pinned tools under .tools/
 	@scripts/tools.sh
+	@$(if $(KUBERNETES_VERSION),scripts/tools.sh kubernetes)
 
 demo: tools ## Play one incident without the gate, then with it
 	@scripts/demo.sh
@@ -34,6 +36,15 @@ chaos: tools ## Kill, starve and flood the gate, and check that it keeps its pro
 
 image: tools ## Write target/image.tar, tagged localhost/blastgate:dev
 	@scripts/image.sh
+
+package: tools ## Write the crate and the chart to target/package/
+	@scripts/package.sh
+
+check-package: tools ## Install those outside the checkout, and play the demo with them
+	@scripts/check-package.sh
+
+check-alerts: ## Test the alert rules; needs Prometheus's promtool
+	promtool test rules tests/alerts/firing.yaml
 
 up: tools ## Leave a cluster running with the gate installed
 	@scripts/up.sh
@@ -58,6 +69,7 @@ lint: tools ## Check formatting, lints and generated files
 	scripts/agent-env.sh
 	"$(PYTHON)" -m mypy --strict --cache-dir="$(TOOLS)-agent/mypy" --python-executable="$(TOOLS)-agent/bin/python" examples/incident-agent/src
 	scripts/check-chart.sh
+	"$(BIN)/cargo-deny" --locked check licenses sources bans
 	scripts/check-page.sh
 	cargo clippy --locked --all-targets -- -D warnings
 	scripts/generate.sh --check

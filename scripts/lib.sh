@@ -11,6 +11,8 @@ export BLASTGATE_BIN=${BLASTGATE_BIN:-$TARGET/debug/blastgate}
 [[ $IMAGE_TAR == /* ]] || IMAGE_TAR=$PWD/$IMAGE_TAR
 [[ $BLASTGATE_BIN == /* ]] || BLASTGATE_BIN=$PWD/$BLASTGATE_BIN
 [[ $PATH == "$TOOLS/bin:"* ]] || export PATH=$TOOLS/bin:$PATH:/usr/sbin:/sbin
+# Another version's control plane and kubectl, which `make tools` installs, go in front of the pinned ones.
+if [[ ${KUBERNETES_VERSION:-} ]]; then export PATH=$TOOLS-$KUBERNETES_VERSION/bin:$PATH; fi
 
 die() {
   echo "${0##*/}: $*" >&2
@@ -34,6 +36,8 @@ install_python() { # REQUIREMENTS VENV
   "$2/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$1"
   cp "$1" "$2/requirements.txt"
 }
+
+crate_version() { sed -n 's/^version = "\(.*\)"$/\1/p' "$REPO/Cargo.toml"; }
 
 host_triple() { rustc -vV | sed -n 's/^host: //p'; }
 

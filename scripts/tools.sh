@@ -2,12 +2,14 @@
 # Installs the pinned tools from conda-forge into $TOOLS (.tools/env), unless they are there.
 # The Python ones go into $TOOLS-python.
 # With the argument `page`, installs Node and the page's linters into $TOOLS-page instead.
+# With `kubernetes`, installs the control plane of $KUBERNETES_VERSION into $TOOLS-$KUBERNETES_VERSION.
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 
 VENV=$TOOLS-python
 pins=(
   actionlint=1.7.12
+  cargo-deny=0.19.0
   jq=1.8.2
   kubernetes-client=1.34.3
   kubernetes-helm=4.2.0
@@ -24,6 +26,10 @@ fi
 if [[ ${1:-} == page ]]; then
   TOOLS=$TOOLS-page
   pins=(biome=2.4.10 nodejs=22.12.0 typescript=5.9.3)
+fi
+if [[ ${1:-} == kubernetes ]]; then
+  TOOLS=$TOOLS-$KUBERNETES_VERSION
+  pins=("kubernetes-server=$KUBERNETES_VERSION")
 fi
 
 installed() {

@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -20,7 +21,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: [lint test fs-demo, e2e demo]
+        targets: [lint test fs-demo, e2e demo, test KUBERNETES_VERSION=1.31.4, check-package]
     env:
       # `make test` always uses loopback.
       CLUSTER_BACKEND: kind
@@ -38,3 +39,7 @@ jobs:
             target/debug
           key: ${{ matrix.targets }}-${{ hashFiles('Cargo.lock', 'scripts/tools.sh', 'requirements-dev.txt') }}
       - run: make ${{ matrix.targets }}
+      - if: startsWith(matrix.targets, 'lint')
+        run: .tools/env/bin/cargo-deny --locked check advisories
+      - if: startsWith(matrix.targets, 'lint')
+        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus && make check-alerts

@@ -188,3 +188,8 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+
+# The dashboard, in a ConfigMap with the label that Grafana's sidecar looks for.
+grafanaDashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}

@@ -43,7 +43,7 @@ wait_for() { # WHAT COMMAND...
 helm_install() { # HELM_ARGS...
   # Given no values, Helm would keep the last ones.
   [[ $* == *reuse-values* ]] || set -- --reset-values "$@"
-  reach helm upgrade --install blastgate "$REPO/charts/blastgate" \
+  reach helm upgrade --install blastgate "${CHART:-$REPO/charts/blastgate}" \
     --namespace "$GATE_NAMESPACE" --create-namespace --hide-notes "$@"
 }
 

@@ -55,5 +55,6 @@ serviceMonitor:
 prometheusRule:
   enabled: true
   labels: {release: prometheus}
+grafanaDashboard: {enabled: true}
 spike: {multiple: 2.5, floor: 50, learning: 3d}
 notifier: {existingSecret: pager, format: pagerduty, events: [expiring, settled], expiringWithin: 5m}

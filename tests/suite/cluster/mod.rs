@@ -14,6 +14,7 @@ mod floods;
 mod incident_agent;
 mod jobs;
 mod ledger;
+mod monitoring;
 mod onboarding;
 mod operations;
 mod oracle;
