@@ -11,7 +11,7 @@ export BLASTGATE_BIN=${BLASTGATE_BIN:-$TARGET/debug/blastgate}
 [[ $IMAGE_TAR == /* ]] || IMAGE_TAR=$PWD/$IMAGE_TAR
 [[ $BLASTGATE_BIN == /* ]] || BLASTGATE_BIN=$PWD/$BLASTGATE_BIN
 [[ $PATH == "$TOOLS/bin:"* ]] || export PATH=$TOOLS/bin:$PATH:/usr/sbin:/sbin
-# Another version's control plane and kubectl, which `make tools` installs, go in front of the pinned ones.
+# Another version's control plane, which `make tools` installs, goes in front of the pinned one.
 if [[ ${KUBERNETES_VERSION:-} ]]; then export PATH=$TOOLS-$KUBERNETES_VERSION/bin:$PATH; fi
 
 die() {

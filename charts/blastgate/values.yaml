@@ -135,6 +135,8 @@ tls:
 
 webhook:
   replicas: 2
+  # The pods' port, which the API server must be able to reach.
+  port: 8443
   # Let the webhook read what the cluster's `view` role reads, which covers most custom resources.
   readViewRoles: true
   # Further kinds that it may read to follow owner references:

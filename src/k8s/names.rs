@@ -1,7 +1,5 @@
 //! The names that the chart and the binary agree on.
 
-use crate::gate::settings::service_account;
-
 pub const DEFAULT_NAMESPACE: &str = "blastgate-system";
 /// Both webhook configurations.
 pub const REGISTRATION: &str = "blastgate";
@@ -35,9 +33,3 @@ pub const APPROVAL_EXTRA: &str = "blastgate.io/approval";
 pub const ENTRY_LABEL: &str = "blastgate.io/entry";
 /// On an agent's service account: which release of the agent this is.
 pub const RELEASE_ANNOTATION: &str = "blastgate.io/release";
-
-/// Whether `username` is one of the gate's two service accounts.
-pub fn is_gate(username: &str, gate_namespace: &str) -> bool {
-    service_account(username)
-        .is_some_and(|(namespace, name)| namespace == gate_namespace && [WEBHOOK, CONTROLLER].contains(&name))
-}

@@ -9,15 +9,15 @@ use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, Client, api::PostParams};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use ring::hmac;
-use rustls::{
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    sign::CertifiedKey,
-};
+use rustls::sign::CertifiedKey;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
-use crate::k8s::{self, names::KEYS_SECRET};
+use crate::{
+    k8s::{self, names::KEYS_SECRET},
+    tls::certified,
+};
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(24 * 90);
 const RENEW_AFTER: SignedDuration = SignedDuration::from_hours(24 * 60);
@@ -90,14 +90,6 @@ fn rotated(mut generations: Vec<Generation>, host: &str, now: Timestamp) -> anyh
 
 fn field<'a>(secret: &'a Secret, name: &str) -> Option<&'a [u8]> {
     Some(&secret.data.as_ref()?.get(name)?.0[..]).filter(|bytes| !bytes.is_empty())
-}
-
-fn certified(chain: &[u8], key: &[u8]) -> anyhow::Result<Arc<CertifiedKey>> {
-    let chain =
-        CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().context("the certificate is not PEM")?;
-    let key = PrivateKeyDer::from_pem_slice(key).context("the private key is not PEM")?;
-    let provider = crate::tls::provider();
-    Ok(Arc::new(CertifiedKey::from_der(chain, key, &provider).context("the certificate and its key do not match")?))
 }
 
 struct Keeper {

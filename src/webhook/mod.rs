@@ -9,7 +9,6 @@ mod registration;
 mod reply;
 mod routes;
 mod rules;
-mod server;
 mod stamp;
 
 use std::{collections::BTreeSet, net::SocketAddr, path::PathBuf, sync::Arc, sync::OnceLock, time::Duration};
@@ -22,7 +21,7 @@ use self::{keys::Keys, metrics::Metrics, proof::Proof, registration::Registratio
 use crate::{
     domains::kubernetes::index::Cluster,
     engine::{Intake, Records, Rules},
-    ops,
+    ops, tls,
 };
 
 /// Time for the Service to stop sending here before the listener closes.
@@ -112,7 +111,8 @@ async fn serve(
         keys,
         metrics,
     });
-    let tls = server::tls_config(webhook.keys.clone(), options.client_ca.as_deref())?;
+    let keys = webhook.keys.clone();
+    let config = tls::server_config(move || keys.borrow().certificate.clone(), options.client_ca.as_deref())?;
     let listener = ops::listen(options.listen).await?;
     for registration in [Registration::Gate, Registration::Stamp] {
         tokio::spawn(registration.maintain(webhook.clone(), options.url.clone()));
@@ -121,5 +121,5 @@ async fn serve(
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     serving.get_or_init(|| tracing::info!(objects = webhook.cluster.index.read().size(), "ready"));
-    server::serve(listener, tls, routes::router(webhook)).await
+    tls::serve(listener, config, routes::router(webhook)).await
 }

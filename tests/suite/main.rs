@@ -12,6 +12,7 @@ mod hosted;
 mod laptop;
 mod ledger;
 mod mcp;
+mod manual;
 mod policy;
 mod rotation;
 #[path = "../../src/seeded.rs"]
@@ -19,3 +20,4 @@ mod seeded;
 mod slack;
 mod store;
 mod suggest;
+mod tls;

@@ -37,6 +37,7 @@ tls:
     -----BEGIN CERTIFICATE-----
     -----END CERTIFICATE-----
 webhook:
+  port: 10250
   extraReadRules:
     - {apiGroups: [kafka.strimzi.io], resources: [kafkas]}
   podLabels: {team: platform}

@@ -8,7 +8,7 @@ spec:
     matchLabels: {app.kubernetes.io/name: blastgate}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 8443, protocol: TCP}]
+    - ports: [{port: {{ .Values.webhook.port }}, protocol: TCP}]
       from:
         {{- range .Values.networkPolicy.apiServerCIDRs }}
         - ipBlock: {cidr: {{ quote . }}}

@@ -36,6 +36,7 @@ spec:
         - {{ include "blastgate.container" $webhook | indent 10 | trim }}
           args:
             - webhook
+            - --listen=0.0.0.0:{{ .Values.webhook.port }}
             {{- with include "blastgate.tlsSecret" . }}
             - --tls-secret={{ . }}
             {{- end }}
@@ -43,7 +44,7 @@ spec:
             - --client-ca=/etc/blastgate/client-ca/ca.crt
             {{- end }}
           ports:
-            - {name: https, containerPort: 8443}
+            - {name: https, containerPort: {{ .Values.webhook.port }}}
             - {name: ops, containerPort: 9090}
       {{- if .Values.tls.clientCA }}
           volumeMounts:

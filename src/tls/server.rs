@@ -10,20 +10,26 @@ use hyper_util::{
 };
 use rustls::{
     RootCertStore, ServerConfig,
-    pki_types::{CertificateDer, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier},
     sign::CertifiedKey,
 };
-use tokio::{net::TcpListener, sync::watch};
+use tokio::net::TcpListener;
 
-use super::keys::Keys;
-use crate::tls::provider;
+use super::provider;
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
 /// Longer than the API server keeps an idle connection, so that it never sends on one that is closing.
 const IDLE: Duration = Duration::from_secs(120);
 
-struct CurrentCertificate(watch::Receiver<Arc<Keys>>);
+pub fn certified(chain: &[u8], key: &[u8]) -> anyhow::Result<Arc<CertifiedKey>> {
+    let chain =
+        CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().context("the certificate is not PEM")?;
+    let key = PrivateKeyDer::from_pem_slice(key).context("the private key is not PEM")?;
+    Ok(Arc::new(CertifiedKey::from_der(chain, key, &provider()).context("the certificate and its key do not match")?))
+}
+
+struct CurrentCertificate(Box<dyn Fn() -> Arc<CertifiedKey> + Send + Sync>);
 
 impl std::fmt::Debug for CurrentCertificate {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -33,11 +39,14 @@ impl std::fmt::Debug for CurrentCertificate {
 
 impl ResolvesServerCert for CurrentCertificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        Some(self.0.borrow().certificate.clone())
+        Some(self.0())
     }
 }
 
-pub fn tls_config(keys: watch::Receiver<Arc<Keys>>, client_ca: Option<&Path>) -> anyhow::Result<ServerConfig> {
+pub fn server_config(
+    current: impl Fn() -> Arc<CertifiedKey> + Send + Sync + 'static,
+    client_ca: Option<&Path>,
+) -> anyhow::Result<ServerConfig> {
     let clients = match client_ca {
         None => WebPkiClientVerifier::no_client_auth(),
         Some(path) => {
@@ -48,7 +57,7 @@ pub fn tls_config(keys: watch::Receiver<Arc<Keys>>, client_ca: Option<&Path>) ->
         }
     };
     let config = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    Ok(config.with_client_cert_verifier(clients).with_cert_resolver(Arc::new(CurrentCertificate(keys))))
+    Ok(config.with_client_cert_verifier(clients).with_cert_resolver(Arc::new(CurrentCertificate(Box::new(current)))))
 }
 
 pub async fn serve(listener: TcpListener, tls: ServerConfig, routes: axum::Router) -> anyhow::Result<()> {
