@@ -53,3 +53,11 @@ refuses "needs slack.enabled" 'slack: {required: true}'
 refuses slack.channel 'slack: {enabled: true}'
 refuses slack.approvers 'slack: {enabled: true, channel: C01}'
 refuses clusterName 'slack: {enabled: true, channel: C01, approvers: {users: [U01]}}'
+refuses mcp.config.servers 'mcp: {enabled: true}'
+refuses "'server' not allowed" 'mcp: {enabled: true, config: {server: {}}}'
+refuses "no files to offer" 'mcp: {enabled: true, config: {filesystem: {}}}'
+refuses "give its url" 'mcp: {enabled: true, config: {servers: {a: {command: [npx]}}}}'
+refuses mcp.lock 'mcp: {enabled: true, config: {servers: {a: {url: "http://a", reads: [b]}}}}'
+refuses mcp.filesSecret 'mcp: {enabled: true, config: {slack: {credentials: x}}}'
+
+[[ $(render) != *blastgate-mcp* ]] || die "the gateway is part of a default install"

@@ -1,5 +1,6 @@
 //! Wires the doors to a store and to the domains.
 
+mod gateway;
 pub mod hosted;
 mod mcp;
 mod slack;
@@ -43,6 +44,8 @@ enum Command {
     Webhook(webhook::Options),
     /// Settle requests and keep the ledger (run by the chart)
     Controller(controller::Options),
+    /// Serve MCP to a cluster's agents (run by the chart)
+    Gateway(gateway::Options),
 }
 
 impl App {
@@ -81,6 +84,10 @@ impl App {
             Command::Webhook(options) => {
                 let (client, records) = start_workload(&options.workload).await?;
                 webhook::run(options, client, records).await?;
+            }
+            Command::Gateway(options) => {
+                let (client, records) = start_workload(&options.workload).await?;
+                gateway::run(options, client, records).await?;
             }
             Command::Controller(options) => {
                 let (client, records) = start_workload(&options.workload).await?;

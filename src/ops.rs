@@ -1,6 +1,6 @@
-//! What both workloads offer their operators: logs, probes, metrics and a clean stop.
+//! What the workloads offer their operators: logs, probes, metrics and a clean stop.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use axum::{
@@ -17,6 +17,9 @@ use tracing_subscriber::{
     filter::{LevelFilter, Targets},
     prelude::*,
 };
+
+/// Time for the Service to stop sending here before the listener closes.
+pub const DRAIN: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args, Debug)]
 pub struct Workload {

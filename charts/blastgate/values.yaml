@@ -166,6 +166,28 @@ controller:
   tolerations: []
   affinity: {}
 
+# The MCP gateway. docs/mcp.md has the set-up.
+mcp:
+  enabled: false
+  # What mcp.yaml would hold.
+  config: {}
+  # The text of the file that `blastgate mcp accept` writes: --set-file mcp.lock=mcp.yaml.lock
+  lock: ""
+  # Secrets in the release's namespace: one whose keys are the variables in the config,
+  # one that is mounted at /etc/blastgate/secret, and one with tls.crt and tls.key.
+  envSecret: ""
+  filesSecret: ""
+  tlsSecret: ""
+  replicas: 1
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+  podAnnotations: {}
+  podLabels: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
 # Set these to null where the platform assigns them, as OpenShift does.
 podSecurityContext:
   runAsUser: 65532
@@ -180,6 +202,8 @@ networkPolicy:
   webhookFrom: []
   # Peers that may read metrics. Empty: anyone.
   metricsFrom: []
+  # Peers that may call the MCP gateway. Empty: anyone.
+  mcpFrom: []
 
 serviceMonitor:
   enabled: false

@@ -4,5 +4,5 @@ mod arguments;
 pub mod coding;
 pub mod filesystem;
 pub mod kubernetes;
-pub mod slack;
 pub mod mcp;
+pub mod slack;

@@ -5,6 +5,7 @@ pub mod anchor;
 pub mod events;
 pub mod names;
 mod raw;
+pub mod rules;
 pub mod settings;
 mod watch;
 

@@ -50,6 +50,8 @@ pub enum Refusal {
 /// Asked about the bearer token of every HTTP request.
 #[async_trait]
 pub trait Callers: Send + Sync {
+    /// What to send, for a caller whose token proves nothing.
+    fn wanted(&self) -> &'static str;
     async fn identify(&self, token: &str) -> Result<Caller, Refusal>;
 }
 
@@ -90,6 +92,10 @@ impl Keys {
 
 #[async_trait]
 impl Callers for Keys {
+    fn wanted(&self) -> &'static str {
+        "a valid key"
+    }
+
     async fn identify(&self, token: &str) -> Result<Caller, Refusal> {
         let hash = sha256_hex(token.as_bytes());
         self.0.iter().find(|(key, _)| *key == hash).map(|(_, caller)| caller.clone()).ok_or(Refusal::Unknown)

@@ -109,7 +109,7 @@ async fn handle(State(door): State<Arc<Door>>, mut request: Request) -> Response
     let caller = match door.identify(request.headers()).await {
         Ok(caller) => caller,
         Err(Refusal::Unknown) => {
-            let why = "send a valid credential as `Authorization: Bearer ...`\n";
+            let why = format!("send as `Authorization: Bearer ...` {}\n", door.callers.wanted());
             return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], why).into_response();
         }
         Err(Refusal::Forbidden(why)) => return (StatusCode::FORBIDDEN, why).into_response(),

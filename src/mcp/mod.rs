@@ -4,6 +4,7 @@
 //! [`Callers`] knows.
 
 mod accept;
+mod accounts;
 mod callers;
 mod config;
 mod exchange;
@@ -18,6 +19,7 @@ mod tools;
 use std::{net::SocketAddr, path::PathBuf};
 
 pub use accept::Review;
+pub use accounts::Accounts;
 pub use callers::{Caller, Callers, Keys, Refusal, ToolSet};
 pub use config::{BuiltIn, Config};
 pub use gateway::Gateway;

@@ -24,9 +24,6 @@ use crate::{
     ops, tls,
 };
 
-/// Time for the Service to stop sending here before the listener closes.
-const DRAIN: Duration = Duration::from_secs(5);
-
 #[derive(clap::Args, Debug)]
 pub struct Options {
     #[command(flatten)]
@@ -71,7 +68,7 @@ pub async fn run(options: Options, client: kube::Client, records: Records) -> an
     };
     let stopped = async {
         ops::stop_requested().await?;
-        tokio::time::sleep(if serving.get().is_some() { DRAIN } else { Duration::ZERO }).await;
+        tokio::time::sleep(if serving.get().is_some() { ops::DRAIN } else { Duration::ZERO }).await;
         anyhow::Ok(())
     };
     tokio::select! {

@@ -19,19 +19,9 @@ use crate::{
     k8s::{
         self,
         names::{ACTIVE_POLICY_MAP, MODULE_KEY},
+        rules::{compile, module_in},
     },
-    policy::Module,
 };
-
-fn module_in(map: Option<ConfigMap>) -> Option<Vec<u8>> {
-    Some(map?.binary_data?.remove(MODULE_KEY)?.0)
-}
-
-/// `None` is the default policy.
-async fn compile(settings: Arc<Settings>, bytes: Option<Vec<u8>>) -> anyhow::Result<Rules> {
-    let build = move || Rules::new(settings, bytes.map_or_else(Module::embedded, |bytes| Module::compile(&bytes))?);
-    Ok(tokio::task::spawn_blocking(build).await??)
-}
 
 struct Loader {
     api: Api<ConfigMap>,

@@ -11,8 +11,8 @@ mod hook;
 mod hosted;
 mod laptop;
 mod ledger;
-mod mcp;
 mod manual;
+mod mcp;
 mod policy;
 mod rotation;
 #[path = "../../src/seeded.rs"]

@@ -59,3 +59,13 @@ prometheusRule:
 grafanaDashboard: {enabled: true}
 spike: {multiple: 2.5, floor: 50, learning: 3d}
 notifier: {existingSecret: pager, format: pagerduty, events: [expiring, settled], expiringWithin: 5m}
+mcp:
+  enabled: true
+  config:
+    http: {hosts: [gate.example.com]}
+    servers: {tickets: {url: "http://tickets.tools/mcp", reads: [search]}}
+    slack: {credentials: /etc/blastgate/secret}
+  lock: '{"version": 1, "servers": {}}'
+  envSecret: tokens
+  filesSecret: slack-bot
+  tlsSecret: mcp-tls

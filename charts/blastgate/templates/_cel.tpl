@@ -2,7 +2,8 @@
 
 {{- define "blastgate.cel.ownAccounts" -}}
 {{- $prefix := printf "system:serviceaccount:%s:blastgate-" .Release.Namespace }}
-{{- list (print $prefix "webhook") (print $prefix "controller") | toJson }}
+{{- $own := list (print $prefix "webhook") (print $prefix "controller") }}
+{{- .Values.mcp.enabled | ternary (append $own (print $prefix "mcp")) $own | toJson }}
 {{- end }}
 
 {{/* True if the request is made under an agent's identity. */}}

@@ -1,4 +1,4 @@
-{{/* What the two workloads' pods share. Each takes (list $ COMPONENT). */}}
+{{/* What the workloads' pods share. Each takes (list $ COMPONENT). */}}
 
 {{- define "blastgate.podLabels" -}}
 {{- $own := include "blastgate.selector" (last .) | fromYaml }}

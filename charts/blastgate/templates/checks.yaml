@@ -10,7 +10,7 @@
 {{- fail "agents.namespaces: kube-system holds the cluster's own controllers; name single accounts in agents.serviceAccounts" }}
 {{- end }}
 
-{{- range list "webhook" "controller" }}
+{{- range list "webhook" "controller" "mcp" }}
 {{- if has (printf "%s/blastgate-%s" $.Release.Namespace .) $accounts }}
 {{- fail (printf "agents.serviceAccounts: %s/blastgate-%s is the gate itself" $.Release.Namespace .) }}
 {{- end }}
@@ -72,5 +72,25 @@
 {{- with .Values.networkPolicy }}
 {{- if and .enabled (not (or .apiServerCIDRs .webhookFrom)) }}
 {{- fail "networkPolicy.enabled needs networkPolicy.apiServerCIDRs or networkPolicy.webhookFrom, or the API server could not call the webhook" }}
+{{- end }}
+{{- end }}
+{{- if .Values.mcp.enabled }}
+{{- $config := .Values.mcp.config }}
+{{- if hasKey $config "filesystem" }}
+{{- fail "mcp.config.filesystem: the gateway's pod has no files to offer; run `blastgate mcp` where the files are" }}
+{{- end }}
+{{- if not (or $config.servers $config.slack) }}
+{{- fail "mcp.enabled needs mcp.config.servers or mcp.config.slack" }}
+{{- end }}
+{{- range $name, $server := $config.servers }}
+{{- if $server.command }}
+{{- fail (printf "mcp.config.servers.%s: the image holds no other program; run the server as a Service, and give its url" $name) }}
+{{- end }}
+{{- if and (or $server.reads $server.tools) (not $.Values.mcp.lock) }}
+{{- fail (printf "mcp.config.servers.%s describes tools, which needs mcp.lock: the file that `blastgate mcp accept` writes" $name) }}
+{{- end }}
+{{- end }}
+{{- if and $config.slack (not .Values.mcp.filesSecret) }}
+{{- fail "mcp.config.slack needs mcp.filesSecret, a Secret with the key bot-token" }}
 {{- end }}
 {{- end }}

@@ -16,6 +16,12 @@ spec:
         {{- range .Values.networkPolicy.webhookFrom }}
         - {{ toJson . }}
         {{- end }}
+    {{- if .Values.mcp.enabled }}
+    - ports: [{port: 8080, protocol: TCP}]
+      {{- with .Values.networkPolicy.mcpFrom }}
+      from: {{ toJson . }}
+      {{- end }}
+    {{- end }}
     - ports: [{port: 9090, protocol: TCP}]
       {{- with .Values.networkPolicy.metricsFrom }}
       from: {{ toJson . }}

@@ -11,6 +11,7 @@ mod controls;
 mod escapes;
 mod explain;
 mod floods;
+mod gateway;
 mod incident_agent;
 mod jobs;
 mod ledger;

@@ -12,7 +12,7 @@ use crate::slack::{
 };
 
 /// An address of this process that the controller can reach.
-fn host() -> Option<Ipv4Addr> {
+pub fn host() -> Option<Ipv4Addr> {
     match std::env::var("CLUSTER_BACKEND").unwrap().as_str() {
         "loopback" => Some(Ipv4Addr::LOCALHOST),
         "node" => Some(Ipv4Addr::new(10, 244, 0, 1)),

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::slack::server::{CHANNEL, LocalSlack};
 
-fn post(url: &str, headers: &[(&str, &str)], method: &str, params: Value) -> Response<Body> {
+pub fn post(url: &str, headers: &[(&str, &str)], method: &str, params: Value) -> Response<Body> {
     let agent: ureq::Agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
     let request = agent.post(url).header("accept", "application/json, text/event-stream");
     let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
@@ -40,7 +40,7 @@ impl Session {
     }
 
     /// The first message of the answer. The connection is then dropped.
-    fn ask(&self, method: &str, params: Value) -> Value {
+    pub fn ask(&self, method: &str, params: Value) -> Value {
         let mut lines = BufReader::new(self.post(method, params).into_body().into_reader()).lines();
         lines.find_map(|line| serde_json::from_str(line.unwrap().strip_prefix("data:")?).ok()).unwrap()
     }

@@ -1,7 +1,7 @@
 //! The MCP gateway: the real binary, on a home folder of its own, in front of real servers.
 
 mod calls;
-mod client;
+pub mod client;
 mod config;
 pub mod http;
 mod official;

@@ -2,6 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader},
+    net::Ipv4Addr,
     path::PathBuf,
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
@@ -77,6 +78,18 @@ pub fn output(command: &mut Command) -> Result<String, String> {
 /// Killed when it is dropped.
 pub struct Process(pub Child);
 
+impl Process {
+    /// Starts a gateway, and returns the URL that it logs.
+    pub fn serving(command: &mut Command) -> (Self, String) {
+        let mut process = Self(command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
+        let mut log = BufReader::new(process.0.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let url = |line: String| Some(serde_json::from_str::<Value>(&line).expect(&line)["url"].as_str()?.to_owned());
+        let url = log.find_map(url).unwrap();
+        std::thread::spawn(move || log.count());
+        (process, url)
+    }
+}
+
 impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.0.kill();
@@ -145,13 +158,11 @@ impl Site {
 
     /// The gateway over HTTP, and its URL.
     pub fn listen(&self) -> (Process, String) {
-        let mut command = self.command("mcp --listen 127.0.0.1:0");
-        let mut process = Process(command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
-        let mut log = BufReader::new(process.0.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let url = |line: String| Some(serde_json::from_str::<Value>(&line).expect(&line)["url"].as_str()?.to_owned());
-        let url = log.find_map(url).unwrap();
-        std::thread::spawn(move || log.count());
-        (process, url)
+        self.listen_on(Ipv4Addr::LOCALHOST)
+    }
+
+    pub fn listen_on(&self, host: Ipv4Addr) -> (Process, String) {
+        Process::serving(&mut self.command(&format!("mcp --listen {host}:0")))
     }
 
     /// Oldest first.

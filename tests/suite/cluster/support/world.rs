@@ -109,9 +109,14 @@ impl World {
         let binding = format!("test-{}", username.replace(':', "-"));
         self.admin.kubectl(&format!("create clusterrolebinding {binding} --clusterrole={role} --user={username}")).ok();
         self.delete_later(&format!("clusterrolebinding/{binding}"));
+        Person { kubeconfig: self.kubeconfig(&binding, user), username }
+    }
+
+    /// A kubeconfig for this cluster, with these credentials.
+    pub fn kubeconfig(&self, name: &str, user: Value) -> std::path::PathBuf {
         let mut config = self.admin_config();
         config["users"][0]["user"] = user;
-        Person { kubeconfig: self.file(&binding, config.to_string()), username }
+        self.file(name, config.to_string())
     }
 
     /// Has the administrator apply a workload, and waits until all its pods are ready.
