@@ -173,7 +173,10 @@ fn calls_and_kubectl_share_approvals_meters_and_undo(world: &World, gate: &Insta
     agent.kubectl(&format!("-n {dev} create configmap second")).refused("its cap of 2 writes");
     let outcomes = world.outcomes(&agent);
     let outcomes: Vec<_> = outcomes.iter().filter_map(|line| line.split(' ').nth(1)).collect();
-    assert_eq!(outcomes, ["denied_policy", "executed", "executed", "executed", "blast_radius_exhausted"]);
+    assert_eq!(
+        outcomes,
+        ["denied_policy", "executed", "denied_policy", "executed", "executed", "blast_radius_exhausted"]
+    );
     assert_eq!(releases(), 2);
 
     let run = world.entries(&agent)[0]["spec"]["run"].take();
