@@ -1,10 +1,11 @@
 # shellcheck shell=bash
 # Background processes that outlive the script, known by name. Each logs to log/NAME.log.
 
-# Process ids are reused, so a process is known by its start time as well. A zombie has none.
+# Process ids are reused, so a process is known by its start time as well. A zombie has none,
+# once its last thread has gone and its ports are free.
 start_time() { # PID
   if [[ -d /proc/self ]]; then
-    awk '{ sub(/.*\) /, "") } $1 != "Z" { print $20 }' "/proc/$1/stat" 2>/dev/null
+    awk '{ sub(/.*\) /, "") } $1 != "Z" || $18 > 1 { print $20 }' "/proc/$1/stat" 2>/dev/null
   else
     ps -o lstart= -p "$1"
   fi
