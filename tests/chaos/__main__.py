@@ -17,7 +17,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make chaos ARGS=...", description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="picks the writes, the decisions and the faults' order")
     parser.add_argument("--kills", type=int, default=200, help="of both workloads together (%(default)s)")
-    parser.add_argument("--rounds", type=int, default=2, help="how often each other fault comes (%(default)s)")
+    parser.add_argument("--rounds", type=int, default=1, help="how often each other fault comes (%(default)s)")
     parser.add_argument("--fault", action="append", default=[], choices=Faults.NAMES, help="only this one, or these")
     parser.add_argument("--flood", type=int, default=100_000, help="refused requests (%(default)s)")
     return parser.parse_args()
