@@ -68,6 +68,7 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
             &format!(r"(--[\w-]*(?i:password|passwd|secret|token|api-key) +){value}"),
             &format!(r"(\b(?:mysql\w*|mariadb\w*) [^|;&]*?-p|\bredis-cli [^|;&]*?-a +|\bcurl [^|;&]*?-u +){value}"),
             r"(://[^/\s:@]*:)[^@\s]+@",
+            r"(https?://)[^/\s:@?#]+@",
             &FORMATS.map(|format| format.pattern()).join("|"),
             &format!(r"({})\S+", regex::escape(SLACK_WEBHOOK)),
         ]
@@ -92,14 +93,22 @@ fn looks_random(word: &str) -> bool {
     word.len() >= 24 && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase) && has(u8::is_ascii_digit)
 }
 
+fn without_credentials(text: &str) -> Cow<'_, str> {
+    CREDENTIAL.replace_all(text, |found: &Captures<'_>| {
+        let kept = found.iter().skip(1).flatten().next().map_or("", |lead| lead.as_str());
+        let host_follows = if kept.starts_with("://") || kept.ends_with("://") { "@" } else { "" };
+        match kept.split_once(' ').filter(|(_, arguments)| arguments.contains(" -")) {
+            // The arguments between a program and its password flag can hold credentials too.
+            Some((program, arguments)) => format!("{program} {}{HIDDEN}", without_credentials(arguments)),
+            None => format!("{kept}{HIDDEN}{host_follows}"),
+        }
+    })
+}
+
 /// `text` with everything credential-like hidden, as one inert line of at most `limit` characters.
 pub fn shown(text: &str, limit: usize) -> String {
     let head = &text[..text.floor_char_boundary(SEARCHED.max(2 * limit))];
-    let mut clean = CREDENTIAL.replace_all(head, |found: &Captures<'_>| {
-        let kept = found.iter().skip(1).flatten().next().map_or("", |lead| lead.as_str());
-        let host_follows = if kept.starts_with("://") { "@" } else { "" };
-        format!("{kept}{HIDDEN}{host_follows}")
-    });
+    let mut clean = without_credentials(head);
     let in_token = |c: char| c.is_ascii_alphanumeric() || "+/_-".contains(c);
     for word in head.split(|c| !in_token(c)).filter(|word| looks_random(word)) {
         clean = Cow::Owned(clean.replace(word, HIDDEN));
@@ -120,6 +129,8 @@ mod tests {
     fn hides_credentials_and_keeps_their_surroundings() {
         for (text, expected) in [
             ("postgres://app:hunter2@db/x", "postgres://app:[redacted]@db/x"),
+            ("git clone https://hunter2@git.test/x", "git clone https://[redacted]@git.test/x"),
+            ("curl x.test?token=hunter2 -u me:pw", "curl x.test?token=[redacted] -u [redacted]"),
             ("run --password hunter2 --fast", "run --password [redacted] --fast"),
             ("DB_PASSWORD=hunter2 ./go", "DB_PASSWORD=[redacted] ./go"),
             (r#"{"apiKey": "hunter 2"}"#, r#"{"apiKey": [redacted]}"#),
