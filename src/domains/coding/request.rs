@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Call, Concern, Hazard, Place};
+use super::{Call, Concern, Hazard, Place, among};
 use crate::{
     engine::{Assessment, InFlight, Material, Request, Rules},
     gate::{
@@ -21,7 +21,9 @@ pub const AGENT: &str = "hook:claude-code";
 const SCOPE: &str = "workstation";
 const MOST_LISTED: usize = 12;
 /// A command with one of these may hold a secret in a form that redaction does not know.
-const WITHHELD_FOR: [&str; 5] = ["secret", "sshpass", "htpasswd", "login", "--user"];
+const WITHHELD_FOR: [&str; 8] = ["secret", "sshpass", "htpasswd", "login", "cookie", "--user", "--auth ", "--otp"];
+/// The same goes for these programs with one of these short flags.
+const LOGIN_FLAGS: [(&str, &str); 3] = [("curl", "ubUE"), ("http https xh", "a"), ("twine", "p")];
 
 pub struct Flagged {
     actor: Actor,
@@ -90,6 +92,14 @@ fn digest(call: &Call<'_>, place: &Place<'_>) -> String {
     sha256_hex(format!("{:?} {what}", place.cwd).as_bytes())
 }
 
+fn has_login_flag(text: &str) -> bool {
+    let flags = text.split_whitespace().filter_map(|word| word.strip_prefix('-'));
+    let letters: String = flags.flat_map(|flags| flags.chars().take_while(char::is_ascii_alphanumeric)).collect();
+    let runs =
+        |programs| text.split(|c: char| c.is_whitespace() || "/;|&(`\"'".contains(c)).any(|word| among(word, programs));
+    LOGIN_FLAGS.into_iter().any(|(programs, flags)| letters.contains(|c: char| flags.contains(c)) && runs(programs))
+}
+
 fn details(call: &Call<'_>, place: &Place<'_>, concerns: &[Concern]) -> BTreeMap<String, String> {
     let mut details = BTreeMap::from([
         ("project".to_owned(), shown(&place.project.to_string_lossy(), 200)),
@@ -98,6 +108,7 @@ fn details(call: &Call<'_>, place: &Place<'_>, concerns: &[Concern]) -> BTreeMap
     if let Call::Shell(text) | Call::Code { text, .. } | Call::Fetch(text) = call {
         let lower = text.to_lowercase();
         let is_withheld = WITHHELD_FOR.iter().any(|word| lower.contains(word))
+            || has_login_flag(text)
             || concerns.iter().any(|concern| matches!(concern.hazard, Hazard::WriteCredential | Hazard::TouchEnv));
         let kept = if is_withheld { "(not kept, since it may hold a secret)".into() } else { shown(text, 1000) };
         details.insert("call".into(), kept);
