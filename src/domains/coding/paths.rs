@@ -45,6 +45,12 @@ pub(super) fn real(path: &Path) -> PathBuf {
     tidy(&path.ancestors().find_map(resolved).unwrap_or_else(|| path.clone()))
 }
 
+/// The MCP gateway's accepted definitions, or the configuration that they lie beside.
+fn is_gateway_file(path: &Path, name: &str) -> bool {
+    let is_config = |name: &str| name.contains("mcp") && (name.ends_with(".yaml") || name.ends_with(".yml"));
+    name.strip_suffix(".lock").is_some_and(is_config) || (is_config(name) && path.with_added_extension("lock").exists())
+}
+
 /// The files that keep the gate in force, by their real paths.
 pub(super) struct Guards {
     pub gate_home: PathBuf,
@@ -57,7 +63,10 @@ impl Guards {
         let user = std::env::var_os("CLAUDE_CONFIG_DIR").map_or_else(|| place.user_home.join(".claude"), PathBuf::from);
         let project = place.project.join(".claude");
         let settings = [user.join("settings.json"), project.join("settings.json"), project.join("settings.local.json")];
-        let files = settings.into_iter().chain(std::env::current_exe()).map(|file| real(&file)).collect();
+        let gateway = std::env::var_os("BLASTGATE_MCP_CONFIG").map(|config| place.project.join(config));
+        let gateway = gateway.into_iter().flat_map(|config| [config.with_added_extension("lock"), config]);
+        let files =
+            settings.into_iter().chain(gateway).chain(std::env::current_exe()).map(|file| real(&file)).collect();
         Self { gate_home: real(&place.gate_home), project: real(&place.project), files }
     }
 
@@ -66,6 +75,7 @@ impl Guards {
         let (name, folder) = (name_of(path), path.parent().map(name_of).unwrap_or_default());
         among(&name, ".claude managed-settings.json managed-settings.d")
             || name == ALLOW_FILE
+            || is_gateway_file(path, &name)
             || folder == "managed-settings.d"
             || (folder == ".claude" && among(&name, "settings.json settings.local.json"))
             || self.files.iter().any(|file| file == path)

@@ -38,7 +38,7 @@ fn ordinary_work_gets_no_answer_and_opens_no_store() {
         npm ci && npm install && npm run build && npx tsc --noEmit
         pip install -r requirements.txt -e . && python3 -m pytest -c tox.ini && python3 tool.py
         cargo build --manifest-path Cargo.toml; cargo add --path ../util
-        blastgate --local pending; blastgate scan --staged; blastgate approve --help
+        blastgate --local pending; blastgate scan --staged; blastgate approve --help; blastgate mcp check
         cat .claude/settings.json; git diff .claude/settings.json
         command -v curl; bash scripts/test.sh; "$ROOT/bin/tool" --flag; gh pr view 3
         if [[ -n "$X" && $(date +%s) -gt 3 ]]; then echo $((1 + 2)) "${X:-none}"; fi
@@ -160,6 +160,8 @@ fn an_agent_cannot_decide_or_reach_the_gate() {
         blastgate --local approve push-origin-7k2m9
         ./target/debug/blastgate --context prod grant me
         kubectl blastgate approve x
+        blastgate mcp --config mcp.yaml accept github
+        blastgate runs -o json close claude-code
         sh -c 'blastgate --local resume claude-code'
         kubectl patch pa x --type merge -p '{"spec":{"decision":"Approved"}}'
         kubectl delete freezes.blastgate.io/all
@@ -184,6 +186,7 @@ fn an_agent_cannot_decide_or_reach_the_gate() {
         echo '{}' > .claude/settings.local.json
         sed -i /blastgate/d ~/.claude/settings.json
         rm -rf .claude
+        echo '{}' > deploy/mcp.yaml.lock
         git checkout HEAD~3 -- .claude/settings.json
         echo 0123456789ab | tee -a .blastgate-allow
         "#,
@@ -223,6 +226,7 @@ fn cluster_writes_ask_unless_an_agent_makes_them() {
         "under a person's identity",
         "kubectl -n prod delete pod api
         helm --namespace prod uninstall shop
+        blastgate --local undo --agent sre --yes
         kubectl exec api -- ls --dry-run --help
         kubectl apply -f a.yaml --dry-run=none
         kubectl --kubeconfig agent.yaml --context admin delete pod api

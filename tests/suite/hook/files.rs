@@ -109,5 +109,10 @@ fn the_file_tools_cannot_change_the_gate_or_the_hook() {
     desk.write("link", "").is("deny", "the gate's own home");
     desk.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#).is("deny", "keeps the checks in force");
     desk.write(".blastgate-allow", "path: **").is("deny", "keeps the checks in force");
+    desk.write("mcp.yaml", "servers: {}").is("pass", "");
+    desk.put("mcp.yaml.lock", "");
+    desk.write("mcp.yaml", "servers: {}").is("deny", "keeps the checks in force");
+    desk.write("mcp.yaml.lock", "{}").is("deny", "keeps the checks in force");
+    desk.write("stack.yaml.lock", "{}").is("pass", "");
     desk.write(".claude/commands/test.md", "Run the tests").is("pass", "");
 }

@@ -138,13 +138,19 @@ impl Shell<'_, '_> {
     }
 
     pub(super) fn blastgate(&mut self, words: &[String]) {
-        let arguments = Arguments::read(words, "--kubeconfig --context --gate-namespace --home");
+        let arguments = Arguments::read(
+            words,
+            "--kubeconfig --context --gate-namespace --home -o --output --config --listen --agent",
+        );
         let subcommand = arguments.operand(0);
         let name = format!("blastgate {subcommand}");
         match subcommand {
             _ if arguments.has("--help") && words.len() <= 3 => {}
             "runs" if arguments.operand(1) != "close" => {}
-            "approve" | "deny" | "grant" | "resume" | "unfreeze" | "runs" | "ui" => {
+            "mcp" if arguments.operand(1) != "accept" => {}
+            "approve" | "deny" | "grant" | "resume" | "unfreeze" | "runs" | "mcp" | "ui" => {
+                let name =
+                    if among(subcommand, "runs mcp") { format!("{name} {}", arguments.operand(1)) } else { name };
                 self.found.flag(
                     Hazard::Approve,
                     &name,
