@@ -16,7 +16,9 @@ pub fn name_of(path: &Path) -> String {
 /// `.env`, `.env.local` and `prod.env`, but not `.env.example` and its like.
 pub fn is_env_name(name: &str) -> bool {
     let is_public = |part| among(part, "example examples sample template tmpl tpl dist defaults schema md ts js");
-    (name == ".env" || name.starts_with(".env.") || name.ends_with(".env"))
+    (name == ".env"
+        || [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start))
+        || name.ends_with(".env"))
         && !name.split(['.', '-', '_']).any(is_public)
 }
 

@@ -134,6 +134,7 @@ fn is_password(value: &str) -> bool {
         && !value.starts_with(['$', '%', '/'])
         && !value.contains(['{', '<', '(', '\\'])
         && !value.to_ascii_lowercase().contains("password")
+        && !value.to_ascii_lowercase().starts_with("test")
         && !is_placeholder(value)
 }
 
@@ -174,7 +175,9 @@ fn assigned(text: &str, at: usize) -> Option<Secret<'_>> {
     let is_key = value.len() >= 20 && value.chars().all(|c| is_base64(c) || "_-".contains(c)) && is_jumbled(value);
     let kind = if name.contains("passw") && (is_key || is_password(value)) { "a password" } else { "a key or token" };
     let is_public = || {
-        ["public", "pub_", "hash", "sha", "page", "next", "cache", "websocket"].iter().any(|word| name.contains(word))
+        ["public", "pub_", "hash", "sha", "page", "next", "cache", "websocket", "idempot"]
+            .iter()
+            .any(|word| name.contains(word))
     };
     let is_named = || is_sensitive_name(&name) && !is_public() && !name.ends_with("id");
     let offset = at + 1 + right.len() - bare.len();

@@ -28,6 +28,10 @@ fn ordinary_work_gets_no_answer_and_opens_no_store() {
         cat .env.example .env.sample config/.env.local.template; ls -la .env*; test -f .env
         jq .env.PATH package.json; go doc process.env
         cat * # git push
+        git restore --staged .env; git reset HEAD .env; git grep -n .env src; fd -H .env
+        jq --arg a b .env a.json; yq e .env.A a.yaml; awk -F'|' '{print $1"|"$2}' a
+        poetry install --only main -E docs; helm plugin list; kubectl delete -h; k6 run load.js
+        curl --retry-max-time 30 http://app.localhost:3000
         rm -f a.txt b.txt; rm -- -r; rm "$file"
         for f in src/*.rs; do wc -l "$f"; done
         find . -name '*.rs' -exec grep -l push {} + ; find . -name .env
@@ -78,6 +82,9 @@ fn a_push_is_found_however_it_is_written() {
         env -S 'git push'
         git submodule foreach --recursive git push
         uv run git push
+        conda run -n ml git push
+        direnv exec . git push
+        mise exec node@22 -- git push
         "#,
     );
 }
@@ -98,6 +105,9 @@ fn destructive_and_outward_commands_ask() {
         find logs -name '*.log' -delete
         find logs -type f -exec /bin/rm {} +
         git clean -fdx
+        git worktree remove --force ../old
+        fd -e log -X rm
+        pnpm rimraf dist
         rsync -a --delete empty/ data/
         "#,
     );
@@ -117,7 +127,12 @@ fn destructive_and_outward_commands_ask() {
         "#,
     );
     desk.expect("ask", "only known once it runs", "curl \"$URL\"\ncurl -x far.test:80 localhost");
-    desk.expect("ask", "it publishes", "npm publish\ncargo publish\ndocker push shop:1");
+    desk.expect(
+        "ask",
+        "it publishes",
+        "npm publish\nyarn npm publish\ndocker compose -p shop push\ncargo publish\ndocker push shop:1",
+    );
+    desk.bash("gh api status -f a=b").is("ask", "under a person's account");
     desk.tool("WebFetch", json!({"url": "https://far.test/a", "prompt": "read"})).is("ask", "fetches from far.test");
     desk.tool("Monitor", json!({"command": "git push"})).is("ask", "it pushes");
 }
@@ -186,6 +201,7 @@ fn an_agent_cannot_decide_or_reach_the_gate() {
         echo '{}' > .claude/settings.local.json
         sed -i /blastgate/d ~/.claude/settings.json
         rm -rf .claude
+        awk -i inplace '!/blastgate/' .claude/settings.json
         echo '{}' > deploy/mcp.yaml.lock
         git checkout HEAD~3 -- .claude/settings.json
         echo 0123456789ab | tee -a .blastgate-allow
@@ -226,6 +242,10 @@ fn cluster_writes_ask_unless_an_agent_makes_them() {
         "under a person's identity",
         "kubectl -n prod delete pod api
         helm --namespace prod uninstall shop
+        minikube kubectl -- delete pod api
+        microk8s.kubectl delete pod api
+        helm3 uninstall shop
+        helmfile -e prod apply
         blastgate --local undo --agent sre --yes
         kubectl exec api -- ls --dry-run --help
         kubectl apply -f a.yaml --dry-run=none

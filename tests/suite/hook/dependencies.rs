@@ -13,6 +13,13 @@ fn an_install_says_whether_the_package_exists() {
         cargo update -p serde
         npm i -D @types/node@22
         pnpm add left-pad
+        pnpm add -Dw left-pad
+        corepack pnpm -w add left-pad
+        rustup run stable cargo add serde
+        uv lock -P requests
+        uv run -w requests tool.py
+        pip-compile -P requests
+        poetry self add requests
         npx left-pad
         python3 -m pip install 'Requests[socks]==2.32.0'
         uv pip install -U requests",
@@ -24,7 +31,9 @@ fn an_install_says_whether_the_package_exists() {
     );
     desk.bash("pip install 'requests>=2'").is("ask", "it adds the Python package requests >=2, unpinned");
     desk.bash("npm install left-pad@1.3.0").is("ask", "it adds the npm package left-pad 1.3.0; it exists");
-    desk.bash("npm update").is("ask", "upgrades every dependency");
+    desk.expect("ask", "upgrades every dependency", "npm update\nncu -u\nuv pip compile -U requirements.in");
+    desk.put("other.txt", "mad==1\n");
+    desk.bash("uv pip sync other.txt").is("ask", "does NOT exist");
     desk.bash("npm install broken").is("ask", "could not be checked: 127.0.0.1 answered 503");
     desk.bash("npm install silent").is("ask", "could not be checked: the registry did not answer in time");
 }
@@ -60,6 +69,7 @@ fn a_manifest_is_compared_with_the_file_on_disk() {
 
     desk.write("package.json", r#"{"scripts": {"test": "jest"}}"#).is("pass", "");
     desk.write("package.json", r#"{"devDependencies": {"left-pad": "latest"}}"#).is("ask", "left-pad latest, unpinned");
+    desk.write("package.json", r#"{"pnpm": {"overrides": {"left-pad": "*"}}}"#).is("ask", "left-pad *, unpinned");
     desk.write("pyproject.toml", "[project]\ndependencies = ['requests>=2; os_name == \"nt\"']")
         .is("ask", "requests >=2; it exists");
     desk.write("pyproject.toml", "[tool.poetry.dependencies]\npython = '^3.12'\nmad = '^1'")

@@ -49,6 +49,7 @@ fn what_only_resembles_a_credential_passes() {
         password = os.environ["DB_PASSWORD"]; let token = lexer.next_token2(input);
         api_key: "${API_KEY_2024_PRODUCTION}"  secret = "changeme-Please-123"  password: "hunter2"
         AKIAIOSFODNN7EXAMPLE ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx sk-fading-circle-container
+        password = "TestPass123!"  idempotency_key = "9f86d081884c7d659a2feaa0c55ad015"
         npm_package_optionalDependencies postgres://app:password@localhost/shop
         if line == "-----BEGIN RSA PRIVATE KEY-----" { parse() }
         pub const PLATFORM_KEY: X509Key2Usage3Flags4Of5 = 2;
@@ -87,6 +88,9 @@ fn env_files_are_denied_by_every_route() {
         r#"
         cat .env
         cat .e*
+        cat .env-local
+        git grep A .env
+        fd -H .env -x cat
         cat ./sub/../.{env,x}
         source .env && make
         grep A deploy/prod.env

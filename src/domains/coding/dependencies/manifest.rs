@@ -82,15 +82,16 @@ fn cargo(manifest: &Value) -> Vec<Dependency> {
 }
 
 fn npm(manifest: &Value) -> Vec<Dependency> {
-    let read = |kind: &str| {
+    let read = |table: &Value| {
         let declared =
             |(name, version): (&String, &Value)| Dependency::declared(Ecosystem::Npm, name, version.as_str()?);
-        entries(&manifest[kind]).filter_map(declared).collect::<Vec<_>>()
+        entries(table).filter_map(declared).collect::<Vec<_>>()
     };
     // A peer's range is meant to be wide.
-    let peers = read("peerDependencies").into_iter().map(|peer| Dependency { pinned: true, ..peer });
+    let peers = read(&manifest["peerDependencies"]).into_iter().map(|peer| Dependency { pinned: true, ..peer });
     let kinds = ["dependencies", "devDependencies", "optionalDependencies", "overrides", "resolutions"];
-    kinds.into_iter().flat_map(read).chain(peers).collect()
+    let tables = kinds.into_iter().map(|kind| &manifest[kind]).chain([&manifest["pnpm"]["overrides"]]);
+    tables.flat_map(read).chain(peers).collect()
 }
 
 fn python_project(manifest: &Value) -> Vec<Dependency> {

@@ -28,7 +28,23 @@ const DECISIONS: &str = "pa pendingapproval pendingapprovals grant grants freeze
 impl Shell<'_, '_> {
     pub(super) fn cluster(&mut self, Command { program, words, .. }: Command<'_>) {
         self.identity_changed |= among(program, "kubectx kubie kind minikube aws gcloud az");
-        if !among(program, "kubectl oc k helm") {
+        if program == "minikube"
+            && let Some(at) = words.iter().position(|word| word == "kubectl")
+        {
+            return self.run(&words[at..].iter().filter(|word| *word != "--").cloned().collect::<Vec<_>>(), None);
+        }
+        if program == "helmfile" && words.iter().any(|word| among(word, "apply sync destroy delete test")) {
+            return self.found.flag(
+                Hazard::ClusterWrite,
+                program,
+                "it runs helmfile, perhaps under a person's identity",
+            );
+        }
+        self.identity_changed |= program.starts_with("microk8s.");
+        let program = program.trim_start_matches("microk8s.");
+        let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let program = if among(unversioned, "kubectl helm") { unversioned } else { program };
+        if !among(program, "kubectl kubecolor oc k helm") {
             return;
         }
         let arguments = Arguments::read(words, VALUED);
@@ -51,6 +67,8 @@ impl Shell<'_, '_> {
         let rehearsal = arguments.flags.iter().rfind(|(flag, _)| flag == "--dry-run");
         if reads
             || arguments.has("--help")
+            || matches!(words, [_, help] if help == "-h")
+            || (among(verb, "plugin krew") && object == "list")
             || rehearsal.is_some_and(|(_, how)| how.is_none_or(|how| among(how, "client server true")))
         {
             return;

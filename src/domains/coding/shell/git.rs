@@ -1,11 +1,12 @@
 //! git: pushes, cleaning, and the subcommands that run other commands.
 
-use super::{Shell, arguments::Arguments, network::is_remote};
+use super::{Command, Shell, arguments::Arguments, network::is_remote};
 use crate::domains::coding::{Hazard, UNKNOWN, among, files::Access};
 
 /// They show no file's contents, and change none.
 const BLIND: &str = "status check-ignore check-attr ls-files ls-tree branch tag rev-parse rev-list describe shortlog";
-const READING: &str = "add commit diff log show blame grep cat-file archive annotate diff-tree diff-index diff-files";
+const READING: &str =
+    "add commit diff log show blame whatchanged cat-file archive annotate diff-tree diff-index diff-files";
 /// The rest of git's own subcommands. Any other is an alias or a plug-in, and could do anything.
 const OTHERS: &str = "am apply bisect bundle checkout cherry cherry-pick clean clone commit-tree config count-objects \
                       fetch for-each-ref format-patch fsck gc hash-object help init lfs ls-remote maintenance merge \
@@ -41,14 +42,14 @@ impl Shell<'_, '_> {
             _ if among(subcommand, BLIND) || words == ["--help"] => return,
             "push" | "send-pack" | "send-email" => return self.push(&arguments),
             "subtree" | "lfs" if arguments.operands.contains(&"push") => return self.push(&Arguments::default()),
-            "grep" => {
-                return self.mentions(
-                    &words[words.iter().position(|word| word == "--").unwrap_or(words.len())..],
-                    Access::Read,
-                );
-            }
+            "grep" => return self.filter(Command { program: "grep", words, input: None }),
             _ if among(subcommand, READING) => return self.mentions(words, Access::Read),
             "rm" if arguments.has("--cached") => return,
+            "restore" if arguments.has("-S --staged") && !arguments.has("-W --worktree -p --patch") => return,
+            "reset" if !arguments.has("-p --patch") => return,
+            "worktree" if first == "remove" && arguments.has("-f --force") => {
+                self.found.delete_tree(&self.scope.cwd.join(arguments.operand(1)));
+            }
             "clean" => {
                 let arguments = Arguments::read(words, "-e --exclude");
                 if !arguments.has("-n --dry-run") {

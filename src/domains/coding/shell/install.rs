@@ -12,7 +12,7 @@ const CARGO_VALUED: &str = "-F -p -C -Z -j --features --package --rename --regis
                             --path --version --vers --precise --manifest-path --target --root --bin --config --color";
 const NPM_VALUED: &str = "-w -C -F -p -c --workspace --prefix --dir --cwd --filter --registry --tag --package --call \
                           --omit --include --cache --loglevel";
-const PYTHON_VALUED: &str = "-r -c -e -i -f -t -p -G --requirement --requirements --constraint --editable --index-url \
+const PYTHON_VALUED: &str = "-r -c -e -i -f -t -p -G -P -w --requirement --requirements --constraint --editable --index-url \
                              --extra-index-url --find-links --index --default-index --source --target --prefix \
                              --python --group --extra --optional --with --from --spec --directory --project \
                              --package --only-binary --no-binary --upgrade-package --cache-dir --timeout --env-file";
@@ -24,7 +24,13 @@ impl Shell<'_, '_> {
         match command.program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
             "cargo" => self.cargo(command.words),
             "npm" | "pnpm" | "yarn" | "bun" | "npx" | "pnpx" | "bunx" => self.npm(command),
-            "pip" | "pipx" | "uv" | "uvx" | "poetry" | "pdm" | "pipenv" | "twine" => self.python(command),
+            "pip" | "pipx" | "uv" | "uvx" | "poetry" | "pdm" | "pipenv" | "rye" | "twine" => self.python(command),
+            "pip-compile" => {
+                self.python(Command { words: &[&["compile".to_owned()], command.words].concat(), ..command })
+            }
+            "ncu" | "npm-check-updates" if Arguments::read(command.words, "").has("-u --upgrade") => {
+                self.upgrade(Ecosystem::Npm, command.program, &[], &Arguments::default());
+            }
             _ => {}
         }
     }
@@ -88,9 +94,11 @@ impl Shell<'_, '_> {
     }
 
     fn npm(&mut self, Command { program, words, input }: Command<'_>) {
-        let arguments = Arguments::read(words, NPM_VALUED);
+        // To pnpm, `-w` is the workspace's root and takes no value.
+        let arguments =
+            Arguments::read(words, NPM_VALUED.trim_start_matches(if program == "pnpm" { "-w " } else { " " }));
         let skipped = match arguments.operand(0) {
-            "global" => 1,
+            "global" | "npm" => 1,
             "workspace" => 2,
             _ => 0,
         };
@@ -102,7 +110,9 @@ impl Shell<'_, '_> {
             _ if among(subcommand, "install i in ins inst isntall add a it install-test") => {
                 self.depend_on(Ecosystem::Npm, named, &arguments, false);
             }
-            "update" | "up" | "upgrade" => self.upgrade(Ecosystem::Npm, program, named, &arguments),
+            "update" | "up" | "upgrade" | "upgrade-interactive" => {
+                self.upgrade(Ecosystem::Npm, program, named, &arguments)
+            }
             "audit" if named == ["fix"] => self.upgrade(Ecosystem::Npm, program, &[], &arguments),
             "create" | "init" if !named.is_empty() => {
                 let starter =
@@ -115,6 +125,7 @@ impl Shell<'_, '_> {
                     self.found.flag(Hazard::ChangeDependencies, program, message);
                 }
             }
+            "rimraf" => self.run(&[&[subcommand.to_owned()], after(words, subcommand)].concat(), input),
             "publish" | "unpublish" => self.publish(&format!("{program} {subcommand}")),
             other => self.unknown_subcommand(program, other),
         }
@@ -137,7 +148,7 @@ impl Shell<'_, '_> {
 
     fn python(&mut self, Command { program, words, input }: Command<'_>) {
         let arguments = Arguments::read(words, PYTHON_VALUED);
-        let skipped = usize::from(program == "uv" && among(arguments.operand(0), "pip tool"));
+        let skipped = usize::from(among(program, "uv poetry pdm") && among(arguments.operand(0), "pip tool self"));
         let (subcommand, named) = (arguments.operand(skipped), arguments.operands_from(skipped + 1));
         let upgrades = arguments.has("-U --upgrade");
         match subcommand {
@@ -146,10 +157,18 @@ impl Shell<'_, '_> {
                     Arguments::leading(if program == "uvx" { words } else { after(words, "run") }, PYTHON_VALUED);
                 let downloads = among(program, "uvx pipx") || skipped == 1;
                 let tool = own.value("--from --spec").or(rest.first().map(String::as_str)).filter(|_| downloads);
-                self.depend_on(Ecosystem::Python, &[own.values("--with"), Vec::from_iter(tool)].concat(), &own, false);
+                self.depend_on(
+                    Ecosystem::Python,
+                    &[own.values("-w --with"), Vec::from_iter(tool)].concat(),
+                    &own,
+                    false,
+                );
                 self.run(rest, input);
             }
             _ if arguments.has("--dry-run --help") => {}
+            // These take groups and extras, and never a package.
+            "install" if among(program, "poetry pdm") => {}
+            "sync" if skipped == 1 => named.iter().for_each(|file| self.requirements(file, &arguments, upgrades)),
             "install" | "add" | "download" | "inject" => {
                 let typed = [named, &arguments.values("-e --editable")].concat();
                 self.depend_on(Ecosystem::Python, &typed, &arguments, upgrades);
@@ -158,8 +177,8 @@ impl Shell<'_, '_> {
                 }
             }
             "update" | "upgrade" | "upgrade-all" => self.upgrade(Ecosystem::Python, program, named, &arguments),
-            "lock" | "sync" if upgrades || arguments.has("--upgrade-package") => {
-                self.upgrade(Ecosystem::Python, program, &arguments.values("--upgrade-package"), &arguments);
+            "lock" | "sync" | "compile" if upgrades || arguments.has("-P --upgrade-package") => {
+                self.upgrade(Ecosystem::Python, program, &arguments.values("-P --upgrade-package"), &arguments);
             }
             "publish" | "upload" => self.publish(&format!("{program} {subcommand}")),
             other => self.unknown_subcommand(program, other),

@@ -8,7 +8,7 @@ use crate::domains::coding::{Hazard, Inspection, UNKNOWN, among, files::Access};
 const CURL_VALUED: &str = "-A -b -c -C -d -D -e -E -F -H -K -m -o -r -T -u -w -x -X --cacert --cert --config \
                            --connect-timeout --connect-to --cookie --cookie-jar --data --data-binary --data-raw \
                            --data-urlencode --form --header --json --key --max-time --output --proxy --request \
-                           --resolve --retry --retry-delay --upload-file --url --user --user-agent --write-out";
+                           --resolve --retry --retry-delay --retry-max-time --max-redirs --upload-file --url --user --user-agent --write-out";
 const WGET_VALUED: &str =
     "-O -o -P -T -t -U -i -e --header --output-document --post-data --post-file --timeout --tries";
 const SSH_VALUED: &str = "-b -c -D -E -e -F -i -J -L -l -m -o -p -R -S -W -w";
@@ -97,7 +97,7 @@ impl Shell<'_, '_> {
             }
             "gh" | "glab" => return self.forge(program, &read("-R --repo")),
             "docker" | "podman" | "buildah" | "nerdctl" => {
-                let arguments = read("-H -c -f --host --context --config --file");
+                let arguments = read("-H -c -f -p --project-name --host --context --config --file");
                 if arguments.has("--push") || [0, 1].map(|at| arguments.operand(at)).contains(&"push") {
                     self.publish(&format!("{program} push"));
                 }
@@ -110,7 +110,8 @@ impl Shell<'_, '_> {
 
     fn forge(&mut self, program: &str, arguments: &Arguments<'_>) {
         let (noun, verb) = (arguments.operand(0), arguments.operand(1));
-        let reads = among(noun, "help status version") || among(verb, "view list status diff checks watch checkout");
+        let reads = among(noun, "help status version")
+            || (noun != "api" && among(verb, "view list status diff checks watch checkout"));
         if !reads && !noun.is_empty() && !arguments.has("--help") {
             let name = format!("{program} {noun} {verb}");
             self.found.flag(Hazard::Egress, name.trim(), format!("it runs `{}` under a person's account", name.trim()));
@@ -123,5 +124,7 @@ impl Shell<'_, '_> {
 }
 
 fn is_local(host: &str) -> bool {
-    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified())
+    host == "localhost"
+        || (host.ends_with(".localhost") && !host.contains(UNKNOWN))
+        || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified())
 }

@@ -43,7 +43,7 @@ impl Shell<'_, '_> {
                 self.scope.cwd.push(target);
             }
             "read" | "mapfile" | "readarray" => words.iter().for_each(|name| self.assign(name, UNKNOWN.into())),
-            "rm" | "rimraf" | "unlink" | "shred" | "trash" => self.remove(command),
+            "rm" | "grm" | "rimraf" | "unlink" | "shred" | "trash" => self.remove(command),
             "cp" | "mv" | "ln" | "install" => self.copy(command),
             "tee" => {
                 let arguments = Arguments::read(words, "");
@@ -115,23 +115,27 @@ impl Shell<'_, '_> {
         }
     }
 
-    fn filter(&mut self, Command { program, words, .. }: Command<'_>) {
+    pub(super) fn filter(&mut self, Command { program, words, .. }: Command<'_>) {
         let searches = among(program, "grep egrep fgrep rg ag");
         let valued = match program {
             _ if searches => "-e -f -g -t -m -A -B -C --regexp --file --glob --include --exclude --exclude-dir --type",
             "jq" | "yq" => "-f --from-file",
-            _ => "-e -f -v -F --expression --file",
+            "awk" | "gawk" => "-e -f -v -F -i --file",
+            _ => "-e -f --expression --file",
         };
         let arguments = Arguments::read(words, valued);
         let has_script =
             arguments.has(if valued.contains("-e") { "-e -f --regexp --expression --file" } else { valued });
-        let files = arguments.operands_from(usize::from(!has_script));
-        let in_place = among(program, "sed gsed yq") && arguments.has("-i --in-place --inplace");
+        // Before the filter come yq's subcommand, and the name and value of each of jq's variables.
+        let variables = arguments.flags.iter().filter(|(flag, _)| among(flag, "--arg --argjson")).count();
+        let subcommand = program == "yq" && among(arguments.operand(0), "e eval ea eval-all");
+        let files = arguments.operands_from(usize::from(!has_script) + usize::from(subcommand) + 2 * variables);
+        let in_place = among(program, "sed gsed yq awk gawk") && arguments.has("-i --in-place --inplace");
         files.iter().for_each(|file| self.touch(file, if in_place { Access::Change } else { Access::Read }));
         for file in arguments.values("-f -g --file --glob --include").iter().filter(|file| !file.starts_with('!')) {
             self.touch(file.trim_matches('*'), Access::Read);
         }
-        let script = arguments.operand(0).replace(' ', "");
+        let script = arguments.operand(0).replace(' ', "").replace("\"|\"", "");
         if program.ends_with("awk") && ["system(", "|getline", "|\""].iter().any(|call| script.contains(call)) {
             self.found.code("awk");
         }

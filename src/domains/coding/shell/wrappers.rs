@@ -7,7 +7,7 @@ use crate::domains::coding::{UNKNOWN, among, files::Access};
 const WRAPPERS: [(&str, &str, usize); 13] = [
     ("sudo doas", "-u -g -h -p -C -D -R -r -t -T -U --user --group --host --prompt --chdir --role --type", 0),
     ("env", "-u -C -S -P --unset --chdir --split-string", 0),
-    ("command builtin nohup setsid busybox coproc unbuffer chronic noglob microk8s k3s", "", 0),
+    ("command builtin nohup setsid busybox coproc unbuffer chronic noglob microk8s k3s corepack", "", 0),
     ("exec", "-a", 0),
     ("time", "-f -o --format --output", 0),
     ("nice ionice", "-n -c --adjustment --class --classdata", 0),
@@ -20,9 +20,18 @@ const WRAPPERS: [(&str, &str, usize); 13] = [
     ("xargs", "-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars", 0),
 ];
 
+/// The same, for programs that do so under one subcommand.
+const LAUNCHERS: [(&str, &str, &str, usize); 5] = [
+    ("conda mamba micromamba", "run", "-n -p --name --prefix --cwd", 0),
+    ("bundle asdf pyenv rbenv", "exec", "", 0),
+    ("mise", "exec x", "", 0),
+    ("direnv", "exec", "", 1),
+    ("rustup", "run", "", 1),
+];
+
 /// Interpreters: the flags that give them code, and their other flags that take a value.
 const INTERPRETERS: [(&str, &str, &str); 6] = [
-    ("python pypy", "-c", "-m -W -X"),
+    ("python pypy py", "-c", "-m -W -X"),
     ("node nodejs bun tsx ts-node", "-e -p --eval --print", "-r --require --import"),
     ("perl", "-e -E", "-I -M"),
     ("ruby lua osascript rscript", "-e", "-r -I -l"),
@@ -42,6 +51,17 @@ impl Shell<'_, '_> {
                 "command" | "builtin" | "time" => self.run(rest, input),
                 _ => self.in_subshell(|shell| shell.wrapped(command, &own, rest)),
             }
+            return true;
+        }
+        if let Some((subcommand, words)) = words.split_first()
+            && let Some((.., valued, operands)) =
+                LAUNCHERS.iter().find(|(names, verbs, ..)| among(program, names) && among(subcommand, verbs))
+        {
+            let tools = words.iter().position(|word| word == "--").filter(|_| program == "mise").unwrap_or(0);
+            let rest = Arguments::leading(&words[tools..], valued).1;
+            // Each sets variables of its own, and KUBECONFIG may be one.
+            self.identity_changed = true;
+            self.in_subshell(|shell| shell.run(rest.get(*operands..).unwrap_or_default(), input));
             return true;
         }
         let language = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
@@ -66,6 +86,7 @@ impl Shell<'_, '_> {
                 self.found.unclear(program, &format!("{program} runs commands out of the hook's sight"));
             }
             "find" => self.find(words),
+            "fd" | "fdfind" => self.fd(words),
             _ => return false,
         }
         true
@@ -147,6 +168,13 @@ impl Shell<'_, '_> {
             self.found.code(language);
         }
         false
+    }
+
+    /// It only lists names, unless it is given a command for them.
+    fn fd(&mut self, words: &[String]) {
+        let Some(at) = words.iter().position(|word| among(word, "-x -X --exec --exec-batch")) else { return };
+        self.mentions(&words[..at], Access::Read);
+        self.find(&[&["-exec".to_owned()], &words[at + 1..], &["{}".to_owned()]].concat());
     }
 
     fn find(&mut self, words: &[String]) {
