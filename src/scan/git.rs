@@ -45,6 +45,9 @@ impl Repository {
 
     /// Scans what `range` adds or, without one, what is staged.
     pub fn scan(&self, range: Option<&str>) -> anyhow::Result<Vec<Scanned>> {
+        // git would take HEAD for it, so a variable left unset in CI would scan nothing and pass.
+        let has_no_start = |range: &str| range.trim().is_empty() || range.trim().starts_with("..");
+        ensure!(!range.is_some_and(has_no_start), "the range has no start; give one such as origin/main...HEAD");
         // To `git diff`, two dots would count what the other side has since removed as added.
         let range = range.map(str::trim).map(|range| match range.split_once("..") {
             Some((from, to)) => format!("{from}...{}", to.trim_start_matches('.')),

@@ -97,6 +97,8 @@ fn what_cannot_be_scanned_is_no_pass() {
     exits(desk.blastgate("scan"), 1, "deep/package.json:1: error: cannot read its dependencies");
     git(&desk, "init -q");
     exits(desk.blastgate("scan --range nowhere"), 2, "nowhere");
+    exits(desk.blastgate("scan --range ...HEAD"), 2, "the range has no start");
+    exits(desk.blastgate("scan --range="), 2, "the range has no start");
     desk.put(".blastgate-allow", "everything");
     exits(desk.blastgate("scan"), 2, "line 1 of .blastgate-allow");
 }
