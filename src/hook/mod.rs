@@ -58,7 +58,9 @@ impl Options {
 }
 
 fn serve() -> ExitCode {
-    let Err(error) = within_patience().and_then(|decision| Ok(print(decision)?)) else { return ExitCode::SUCCESS };
+    let Err(error) = within_patience(answer).and_then(|decision| Ok(print(decision)?)) else {
+        return ExitCode::SUCCESS;
+    };
     let cause = shown(&format!("{error:#}"), 600);
     let (message, code) = match GUARDS_NOTHING.load(Ordering::Relaxed) {
         true => (format!("blastgate could not record how a call ended: {cause}"), ExitCode::FAILURE),
@@ -78,7 +80,7 @@ fn print(decision: Option<Decision>) -> std::io::Result<()> {
 }
 
 /// Answers on a thread of its own, so that a panic or a hang there still ends in a refusal.
-fn within_patience() -> anyhow::Result<Option<Decision>> {
+fn within_patience(answer: fn() -> anyhow::Result<Option<Decision>>) -> anyhow::Result<Option<Decision>> {
     let (done, result) = mpsc::channel();
     std::thread::Builder::new().stack_size(STACK).spawn(move || done.send(answer()).is_ok())?;
     result.recv_timeout(PATIENCE).map_err(|error| match error {
@@ -108,4 +110,15 @@ fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<
     let result = runtime.block_on(work);
     runtime.shutdown_background();
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_is_an_error_and_no_answer() {
+        let error = within_patience(|| panic!("a bug")).err().unwrap();
+        assert_eq!(error.to_string(), "the hook panicked");
+    }
 }

@@ -251,6 +251,7 @@ fn cluster_writes_ask_unless_an_agent_makes_them() {
         kubectl apply -f a.yaml --dry-run=none
         kubectl --kubeconfig agent.yaml --context admin delete pod api
         kubectl --kubeconfig agent.yaml --token t delete pod api
+        KUBECONFIG=agent.yaml HELM_KUBECONTEXT=admin helm upgrade shop .
         KUBECONFIG=agent.yaml sudo kubectl delete pod api
         (export KUBECONFIG=agent.yaml); kubectl delete pod api
         cp ~/.kube/config agent.yaml && kubectl --kubeconfig agent.yaml delete pod api

@@ -49,6 +49,7 @@ fn a_registry_that_the_agent_names_is_never_called() {
     ] {
         desk.bash(&command).is("ask", "could not be checked: it does not come from your usual registry");
     }
+    desk.bash("npm install @a/../../admin").is("ask", "that is not a package's name");
     desk.write(".npmrc", &format!("registry={url}/other")).is("ask", "says where packages come from");
     assert_eq!(*desk.registry.asked.lock(), [""; 0]);
 }

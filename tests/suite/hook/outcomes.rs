@@ -139,3 +139,26 @@ fn the_ledger_file_is_written_with_no_other_process_running() {
     };
     assert!((0..600).any(is_written));
 }
+
+#[test]
+fn an_approval_holds_only_in_the_folder_that_it_was_asked_in() {
+    let desk = Desk::new();
+    desk.mode.set("auto");
+    desk.bash("git push").is("deny", "awaiting approval");
+    desk.blastgate(&format!("--local approve {}", desk.entries()[0].name)).ok();
+    let elsewhere = json!({
+        "hook_event_name": "PreToolUse", "cwd": desk.home, "tool_use_id": "elsewhere",
+        "tool_name": "Bash", "tool_input": {"command": "git push"},
+    });
+    let ran = desk.send(elsewhere.to_string().as_bytes());
+    assert!(ran.stdout.contains("awaiting approval"), "{ran:?}");
+    desk.bash("git push").is("pass", "");
+}
+
+#[test]
+fn a_rule_cannot_cover_more_parts_than_were_ruled_on() {
+    let desk = Desk::new();
+    desk.settings("policy: {rules: [{verdict: allow, verbs: [delete-tree], despite: [irreversible]}]}");
+    let folders: String = (0..200).map(|number| format!(" old{number}")).collect();
+    desk.bash(&format!("rm -r{folders}; git push")).is("ask", "more than 200 things");
+}

@@ -108,3 +108,21 @@ fn this_repository_is_clean() {
     let script = format!("cd \"$0\" && '{}' scan --offline", env!("CARGO_BIN_EXE_blastgate"));
     exits(Desk::new().run("sh", &["-c", &script, env!("CARGO_MANIFEST_DIR")], b""), 0, "0 errors");
 }
+
+#[test]
+fn what_the_other_side_has_since_removed_is_not_added() {
+    let desk = repository();
+    desk.put("old.txt", &token());
+    commit(&desk);
+    git(&desk, "branch work");
+    desk.put("old.txt", "gone");
+    commit(&desk);
+    exits(desk.blastgate("scan --range main..work"), 0, "Scanned 0 files");
+}
+
+#[test]
+fn a_files_name_cannot_drive_the_terminal() {
+    let desk = repository();
+    desk.put("a\u{1b}[2J.txt", &token());
+    assert!(!exits(desk.blastgate("scan"), 1, "a GitHub token").contains('\u{1b}'));
+}
