@@ -78,7 +78,8 @@ impl Disk<'_> {
         let (mut paths, mut walked) = (Vec::new(), 0);
         let mut ahead = vec![(base.clone(), kind, 0, rest.is_empty())];
         while let Some((path, kind, depth, inherited)) = ahead.pop() {
-            let chosen = inherited || (depth > 0 && glob.is_match(path[base.len()..].trim_start_matches('/')));
+            let fits = depth > 0 && (kind.is_dir() || !typed.ends_with('/'));
+            let chosen = inherited || (fits && glob.is_match(path[base.len()..].trim_start_matches('/')));
             let whole = chosen && folders == Folders::WithContents;
             if kind.is_dir() && (whole || (!rest.is_empty() && depth < deepest)) && !self.scope.is_guarded(&path) {
                 let children = self.children(&path).map_err(|error| Halt::at(&path, error))?;

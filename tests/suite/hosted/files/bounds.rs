@@ -179,3 +179,10 @@ fn a_bad_configuration_is_told_its_cause_and_a_scope_under_prod_is_all_protected
     rig.rejects("fs_delete", json!({"path": "a"}), "scope must be one of: app, etc");
     rig.denies("fs_delete", json!({"scope": "App ", "path": "a"}), "protected data");
 }
+
+#[test]
+fn a_pattern_that_ends_in_a_slash_spares_the_files_beside_its_folders() {
+    let site = Site::with(&["build/old/a", "build/notes"]);
+    site.runs("fs_delete", json!({"pattern": "build/*/"}));
+    assert_eq!([site.has("build/old"), site.has("build/notes")], [false, true]);
+}
