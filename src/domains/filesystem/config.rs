@@ -71,6 +71,13 @@ impl ScopeConfig {
         let root = typed.canonicalize().with_context(|| format!("cannot open {}", typed.display()))?;
         ensure!(root.is_dir(), "{} is not a folder", root.display());
         let mut protected: Vec<_> = self.protected.iter().map(|typed| protection::anchored(typed)).collect();
+        // A pattern that spells out the scope's own folder would otherwise match nothing.
+        let spellings = [&self.path, &typed, &root];
+        for pattern in &self.protected {
+            let inside = spellings.iter().find_map(|folder| Path::new(pattern.trim()).strip_prefix(folder).ok());
+            let inside = inside.filter(|_| pattern.trim().starts_with(['/', '~']));
+            protected.extend(inside.map(|rest| protection::anchored(&format!("/{}", rest.display()))));
+        }
         protection::compile(&protected).context("protected")?;
         if self.path.iter().chain(&root).any(|part| protection::is_production(&part.to_string_lossy())) {
             protected.push("**".into());

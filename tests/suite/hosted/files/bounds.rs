@@ -186,3 +186,17 @@ fn a_pattern_that_ends_in_a_slash_spares_the_files_beside_its_folders() {
     site.runs("fs_delete", json!({"pattern": "build/*/"}));
     assert_eq!([site.has("build/old"), site.has("build/notes")], [false, true]);
 }
+
+#[test]
+fn a_protected_pattern_may_be_a_full_path() {
+    let folder = TempDir::new().unwrap();
+    for name in ["kept", "free"] {
+        fs::write(folder.path().join(name), name).unwrap();
+    }
+    let config = json!({"scopes": {"site": {"path": ".", "protected": [folder.path().join("k*")]}}});
+    let tools = Arc::new(Filesystem::new(&serde_json::from_value(config).unwrap(), folder.path(), &[]).unwrap());
+    let rig = Rig::start(&json!({}), tools.clone(), tools);
+    rig.denies("fs_delete", json!({"path": "kept"}), "It deletes protected data.");
+    rig.runs("fs_delete", json!({"path": "free"}));
+    assert_eq!(["kept", "free"].map(|name| folder.path().join(name).exists()), [true, false]);
+}
