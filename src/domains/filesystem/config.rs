@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Halt, named, protection};
 
+/// Git and coding agents run the commands that these name, so a write to one could go round the gate.
+const RUN_COMMANDS: [&str; 3] = [".git", ".claude", ".mcp.json"];
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
@@ -21,7 +24,7 @@ pub struct Config {
 #[serde(deny_unknown_fields)]
 pub struct ScopeConfig {
     pub path: PathBuf,
-    /// Patterns for what is protected besides `prod` and `production`.
+    /// Patterns for what is protected besides what always is.
     #[serde(default)]
     pub protected: Vec<String>,
 }
@@ -78,6 +81,7 @@ impl ScopeConfig {
             let inside = inside.filter(|_| pattern.trim().starts_with(['/', '~']));
             protected.extend(inside.map(|rest| protection::anchored(&format!("/{}", rest.display()))));
         }
+        protected.extend(RUN_COMMANDS.map(protection::anchored));
         protection::compile(&protected).context("protected")?;
         if self.path.iter().chain(&root).any(|part| protection::is_production(&part.to_string_lossy())) {
             protected.push("**".into());

@@ -200,3 +200,15 @@ fn a_protected_pattern_may_be_a_full_path() {
     rig.runs("fs_delete", json!({"path": "free"}));
     assert_eq!(["kept", "free"].map(|name| folder.path().join(name).exists()), [true, false]);
 }
+
+#[test]
+fn files_whose_commands_git_or_a_coding_agent_runs_are_protected() {
+    let site = Site::with(&["app/.git/config"]);
+    let before = site.picture();
+    for path in ["app/.git/config", ".claude/settings.json", ".mcp.json"] {
+        site.parks("fs_write", json!({"path": path, "content": "x"}));
+    }
+    site.denies("fs_delete", json!({"path": "app"}), "It deletes protected data.");
+    assert_eq!(site.picture(), before);
+    site.runs("fs_write", json!({"path": "app/.gitignore", "content": "x"}));
+}
