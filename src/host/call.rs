@@ -7,7 +7,7 @@ use arc_swap::ArcSwap;
 use futures::StreamExt;
 use jiff::Timestamp;
 use tokio::sync::broadcast;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{Act, Failure};
 use crate::{
@@ -24,6 +24,8 @@ const REPORTS: usize = 30;
 pub struct Host {
     records: Records,
     pub(super) intake: Intake,
+    /// The approved acts that the settler is running. Closed once no other may start.
+    pub(super) replays: TaskTracker,
     /// The names of approvals as they change.
     changed: broadcast::Sender<String>,
     _watcher: AbortOnDropHandle<()>,
@@ -81,7 +83,13 @@ impl Host {
             }
         });
         let intake = Intake::start(records.clone(), rules);
-        Self { records, intake, changed, _watcher: AbortOnDropHandle::new(watcher) }
+        Self { records, intake, replays: TaskTracker::new(), changed, _watcher: AbortOnDropHandle::new(watcher) }
+    }
+
+    /// Leaves further approved acts to other processes, and waits until the running ones are recorded.
+    pub async fn stop_replaying(&self) {
+        self.replays.close();
+        self.replays.wait().await;
     }
 
     /// Proposes `act`, and performs it if that is allowed. A parked call is held until `give_up` completes.

@@ -85,6 +85,10 @@ impl Domain for Hosted {
         let (host, domain) = self.replayer.as_ref().ok_or(Elsewhere)?;
         // Another process may be the one that changed things, by running this. The next `prepare` tells.
         let Ok(act) = domain.reopen(entry, payload).await? else { return Err(Elsewhere.into()) };
+        let _running = host.replays.token();
+        if host.replays.is_closed() {
+            return Err(Elsewhere.into());
+        }
         // The gate admits one attempt only. It has itself ended an entry that it objects to.
         let answer = host.intake.submit(&Replay { act: &*act, id: &entry.name }).await?;
         if answer.disposition != Disposition::Allowed {

@@ -75,7 +75,7 @@ impl Gateway {
     pub async fn stop(&self) {
         self.stopping.cancel();
         self.writes.close();
-        self.writes.wait().await;
+        tokio::join!(self.writes.wait(), self.host.stop_replaying());
         join_all(self.upstreams.iter().map(|upstream| upstream.close())).await;
     }
 

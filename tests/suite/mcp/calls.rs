@@ -1,6 +1,9 @@
 //! What becomes of a call: passed through, allowed, denied, held or failed.
 
-use blastgate::gate::{Protection, Stage};
+use blastgate::{
+    gate::{ApprovalSpec, Authority, Decider, Protection, Stage},
+    local::Home,
+};
 use serde_json::json;
 
 use super::{
@@ -117,6 +120,35 @@ fn a_write_in_progress_is_recorded_even_if_its_client_leaves() {
     site.write("go", "");
     assert!(client.process.0.wait().unwrap().success());
     assert_eq!(site.outcomes(), ["executed"]);
+}
+
+#[test]
+fn an_approved_file_change_in_progress_is_finished_and_recorded_before_the_gateway_exits() {
+    let site = Site::new("hold: 1ms\nfilesystem: {scopes: {site: {path: files}}}");
+    site.write("files/prod/a", "old");
+    let mut client = Client::of(&site);
+    client.refused("fs_write", json!({"path": "prod/a", "content": "new"}), "awaiting approval");
+    let turn = std::fs::File::open(site.path("files")).unwrap();
+    turn.lock().unwrap();
+    // Not by the command, which might run the change itself.
+    let (runtime, name) = (tokio::runtime::Runtime::new().unwrap(), site.newest().name);
+    runtime.block_on(async {
+        let approvals = Home::open(Some(&site.path("home"))).unwrap().records().approvals;
+        let decide = approvals.update(&name, |request| {
+            let edited = ApprovalSpec { decision: Some("Approved".into()), ..request.spec.clone() };
+            let who = Decider { username: "ana", groups: &[], authority: Authority::General };
+            request.spec = request.stamp(edited, &who, jiff::Timestamp::now()).unwrap();
+            true
+        });
+        decide.await.unwrap();
+    });
+    eventually("the change to start", || (site.newest().status.stage == Stage::Admitted).then_some(()));
+    drop(client.process.0.stdin.take());
+    // Long enough for a gateway that does not wait to have stopped.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    drop(turn);
+    assert!(client.process.0.wait().unwrap().success());
+    assert_eq!((site.read("files/prod/a"), site.outcomes()), ("new".into(), vec!["executed"]));
 }
 
 #[test]
