@@ -74,7 +74,14 @@ impl App {
             Command::Ui(options) => serve_page(options, &self.connection).await?,
             Command::Hook(options) => return options.run(),
             Command::Scan(options) => return Ok(options.run().await),
-            Command::Mcp(options) => return mcp::run(options).await,
+            Command::Mcp(options) => {
+                anyhow::ensure!(
+                    self.connection.kubeconfig.is_none() && self.connection.context.is_none(),
+                    "mcp uses the gate on this machine, so it cannot go with --kubeconfig or --context; \
+                     for a cluster's gate, set mcp.enabled in the chart"
+                );
+                return mcp::run(options).await;
+            }
             Command::Completion { shell } => {
                 // The generator panics if it cannot write.
                 let mut script = Vec::new();

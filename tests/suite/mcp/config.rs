@@ -52,3 +52,12 @@ fn a_bad_configuration_is_refused_with_its_cause() {
         says(output(Site::unaccepted(&config).command("mcp").env("ALIAS", KEY)).unwrap_err(), why);
     }
 }
+
+#[test]
+fn it_does_not_seem_to_use_a_cluster_that_it_is_given() {
+    let site = Site::unaccepted("filesystem: {scopes: {site: {path: .}}}");
+    for words in ["mcp --context prod", "--kubeconfig none mcp"] {
+        says(site.run(words).unwrap_err(), "mcp uses the gate on this machine");
+    }
+    assert!(!site.path("home").exists());
+}
