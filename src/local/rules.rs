@@ -58,6 +58,10 @@ fn read_settings(path: &Path) -> anyhow::Result<Settings> {
     let settings: Settings =
         serde_path_to_error::deserialize(values).map_err(|error| anyhow!("bad setting {error}"))?;
     ensure!(settings.policy.config_map.is_empty(), "policy.configMap needs a cluster: put {POLICY} beside this file");
+    ensure!(
+        settings.protection == Settings::default().protection,
+        "protection is about a cluster's namespaces: here, mark what is protected in mcp.yaml, or add to policy.rules"
+    );
     let (slack, approvers) = (&settings.slack, &settings.slack.approvers);
     let is_lacking = slack.channel.is_empty() || (approvers.users.is_empty() && approvers.groups.is_empty());
     ensure!(!(slack.enabled && is_lacking), "slack.enabled needs slack.channel and someone in slack.approvers");

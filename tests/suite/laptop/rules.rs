@@ -31,6 +31,7 @@ fn a_broken_file_is_refused_by_name() {
         ("settings.yaml", "mode: [", "settings.yaml: it is not valid YAML"),
         ("settings.yaml", "audit", "settings.yaml: it must hold keys and values"),
         ("settings.yaml", "policy: {configMap: mine}", "policy.configMap needs a cluster"),
+        ("settings.yaml", "protection: {floor: Protected}", "protection is about a cluster's namespaces"),
         ("settings.yaml", "slack: {enabled: true}", "slack.enabled needs slack.channel"),
         ("policy.wasm", "package blastgate", "policy.wasm: not a .wasm module"),
     ] {
