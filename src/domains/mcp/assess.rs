@@ -47,7 +47,11 @@ fn reversibility(
 /// The targets as people may see them. Only the first few are spelt out.
 fn names(said: &Description, targets: &[String]) -> Vec<String> {
     let mut sources = said.target.iter().flat_map(|target| template::references(target));
-    let is_secret = sources.any(|path| is_sensitive_name(path) || said.secret.iter().any(|secret| secret == path));
+    let is_within = |path: &str, secret: &str| {
+        path.strip_prefix(secret).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    let is_secret =
+        sources.any(|path| is_sensitive_name(path) || said.secret.iter().any(|secret| is_within(path, secret)));
     let name = |(index, target): (usize, &String)| match index {
         SAMPLE.. => String::new(),
         _ if is_secret => HIDDEN.into(),

@@ -199,6 +199,14 @@ fn credentials_reach_the_server_and_no_record_and_the_approver_is_told_what_is_h
 }
 
 #[test]
+fn a_target_inside_a_secret_argument_is_not_shown() {
+    let described = DEPOT.replace("wipe: {target: service}", "wipe: {target: door.code, secret: [door]}");
+    let site = Site::new(&format!("hold: 1ms{described}"));
+    Client::of(&site).refused("depot_wipe", json!({"door": {"code": "hunter2"}}), "wipe [redacted] on depot");
+    assert!(!format!("{:?}", site.entries()).contains("hunter2"));
+}
+
+#[test]
 fn calls_past_the_limits_are_refused_and_the_session_goes_on() {
     let site = Site::new(&format!("hold: 10m{DEPOT}"));
     let mut client = Client::of(&site);
