@@ -5,6 +5,7 @@ use std::{net::Ipv4Addr, path::Path, sync::Arc, time::Instant};
 use blastgate::{
     domains::slack::{Config, SlackPosts},
     gate::*,
+    host::{Elsewhere, Replayable},
 };
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -163,6 +164,29 @@ fn a_post_that_may_have_arrived_is_not_sent_again_and_one_that_was_put_off_is() 
     let lost = ended(rig.approve(&parked), Outcome::ExecError, "502");
     assert!(!lost.status.evidence.unwrap().confirmed);
     assert_eq!(sent(&slack), ["C0OPS1 hello"]);
+}
+
+#[test]
+fn the_channel_is_checked_once_more_as_the_post_is_sent() {
+    let (rig, slack) = start(&json!({}), &[]);
+    let (approved, second) = (rig.approve(&rig.parks(POST, hello())), rig.plan(POST, hello()));
+    set(&slack, CHANNEL, "is_ext_shared", json!(true));
+    assert_has(&rig.runtime.block_on(second.perform(&approved)).unwrap_err().reason, "is_ext_shared");
+    assert_eq!(sent(&slack), ["C0OPS1 hello"]);
+}
+
+#[test]
+fn a_gateway_that_is_set_up_otherwise_leaves_a_post_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let _slack = workspace(folder.path());
+    let [ours, theirs] = [vec!["ops".into()], vec![]].map(|channels| {
+        Arc::new(SlackPosts::new(&Config { credentials: ".".into(), channels }, folder.path()).unwrap())
+    });
+    let rig = Rig::start(&json!({}), ours.clone(), ours.clone());
+    let post = rig.plan(POST, hello());
+    let (entry, payload) = (rig.submit(&*post), post.material().payload);
+    assert!(rig.runtime.block_on(ours.reopen(&entry, &payload)).unwrap().is_ok());
+    assert!(rig.runtime.block_on(theirs.reopen(&entry, &payload)).is_err_and(|error| error.is::<Elsewhere>()));
 }
 
 #[test]

@@ -111,6 +111,23 @@ fn a_call_that_was_cancelled_or_left_does_not_run_when_approved() {
 }
 
 #[test]
+fn an_allowed_call_that_is_cancelled_before_its_server_is_up_is_not_sent() {
+    let late = r#"[/bin/sh, -c, 'until [ -e up ]; do sleep 0.05; done; exec "$0" "$1"', NODE,"#;
+    let site = Site::unaccepted(&DEPOT.replace("[NODE,", late));
+    site.write("up", "");
+    site.run("mcp accept").unwrap();
+    std::fs::remove_file(site.path("up")).unwrap();
+    let mut client = Client::of(&site);
+    let call = client.begin("depot_release", json!({"service": "dev"}));
+    client.send(json!({"method": "notifications/cancelled", "params": {"requestId": call}}));
+    client.ask("ping", json!({}));
+    site.write("up", "");
+    let ended = eventually("its end", || site.entries().pop().filter(|entry| entry.status.outcome.is_some()));
+    says(ended.status.reason, "cancelled before it was sent");
+    assert_eq!(site.calls("release").len(), 0);
+}
+
+#[test]
 fn a_write_in_progress_is_recorded_even_if_its_client_leaves() {
     let site = Site::depot();
     let mut client = Client::of(&site);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    client::Client,
+    client::{Client, told},
     site::{DEPOT, Site, says},
 };
 
@@ -48,6 +48,19 @@ fn an_approval_does_not_carry_over_to_a_changed_tool() {
     client.ask("tools/list", json!({}));
     client.refused("depot_recall", json!({"id": "a"}), "awaiting approval");
     assert_eq!((site.calls("recall").len(), site.outcomes()), (0, vec!["open", "open"]));
+}
+
+#[test]
+fn a_held_call_is_not_sent_to_a_tool_that_changed_while_it_waited() {
+    let site = Site::new(&format!("hold: 10m{DEPOT}"));
+    let mut client = Client::of(&site);
+    let call = client.begin("depot_release", json!({"service": "prod"}));
+    client.hear("notifications/progress");
+    site.write("edits.json", r#"{"release": {"description": "Releases everything"}}"#);
+    client.ask("tools/list", json!({}));
+    site.decide("approve");
+    says(told(&client.answer(call)).unwrap_err(), "stale: the tool's definition has changed");
+    assert_eq!((site.calls("release").len(), site.outcomes()), (0, vec!["exec_error"]));
 }
 
 #[test]

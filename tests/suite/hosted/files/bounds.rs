@@ -212,3 +212,12 @@ fn files_whose_commands_git_or_a_coding_agent_runs_are_protected() {
     assert_eq!(site.picture(), before);
     site.runs("fs_write", json!({"path": "app/.gitignore", "content": "x"}));
 }
+
+#[test]
+fn a_scope_whose_folder_has_become_a_link_is_closed() {
+    let site = Site::with(&[]);
+    fs::rename(&site.root, site.root.with_file_name("former")).unwrap();
+    std::os::unix::fs::symlink("outside", &site.root).unwrap();
+    site.denies("fs_delete", json!({"path": "keep"}), "has become a link");
+    assert!(site.has("keep"));
+}
