@@ -53,7 +53,10 @@ impl Session {
 #[test]
 fn it_does_not_start_without_sound_keys() {
     let site = Site::unaccepted(DEPOT);
-    let start = |name, key| output(site.command("mcp --listen 127.0.0.1:0").env(name, key)).unwrap_err();
+    // A gateway that took a bad key then fails for another reason, instead of serving for ever.
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let words = format!("mcp --listen {}", taken.local_addr().unwrap());
+    let start = |name, key| output(site.command(&words).env(name, key)).unwrap_err();
     says(start("BLASTGATE_MCP_KEY", String::new()), "HTTP needs a credential: set BLASTGATE_MCP_KEY");
     says(start("BLASTGATE_MCP_KEY", "short".into()), "16 or more");
     says(start("BLASTGATE_MCP_SLACK_KEY", format!("{KEY}\r\n")), "are equal");
