@@ -10,7 +10,7 @@ pub mod settings;
 mod watch;
 
 pub use raw::{Raw, call};
-pub use watch::{follow, follow_one};
+pub use watch::{follow, follow_one, list};
 
 /// A client for the gate's own workloads. Writes are never resent, since one might have landed.
 pub async fn workload_client() -> anyhow::Result<kube::Client> {

@@ -1,10 +1,11 @@
-//! Watches that say when they are current and when they are not.
+//! Whole lists, and watches that say when they are current and when they are not.
 
 use std::{fmt::Debug, time::Duration};
 
 use futures::{StreamExt, future::ready, stream::BoxStream};
 use kube::{
     Api, Resource,
+    api::ListParams,
     runtime::watcher::{self, Event},
 };
 use serde::de::DeserializeOwned;
@@ -13,6 +14,22 @@ use crate::engine::Change;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+
+/// Every page of a list. Each object is converted as its page arrives, so only one page is held as it came.
+pub async fn list<K, T>(api: &Api<K>, mut params: ListParams, convert: impl Fn(K) -> Option<T>) -> kube::Result<Vec<T>>
+where
+    K: Clone + DeserializeOwned + Debug,
+{
+    let mut all = Vec::new();
+    loop {
+        let page = api.list(&params).await?;
+        all.extend(page.items.into_iter().filter_map(&convert));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(all);
+        }
+    }
+}
 
 /// Lists and watches for ever. After an error it lists again, because a watch that merely
 /// resumes gives no sign of having caught up.

@@ -107,17 +107,7 @@ fn read<K: Kind>(raw: &Raw) -> Result<Stored<K>, StoreError> {
 }
 
 async fn list<K: Kind>(api: Api<Raw>, params: ListParams) -> Result<Vec<Stored<K>>, StoreError> {
-    let (mut params, mut records) = (params.limit(PAGE), Vec::new());
-    loop {
-        let page = api.list(&params).await.map_err(failed)?;
-        for raw in &page.items {
-            records.push(read::<K>(raw)?);
-        }
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(records);
-        }
-    }
+    k8s::list(&api, params.limit(PAGE), |raw| Some(read::<K>(&raw))).await.map_err(failed)?.into_iter().collect()
 }
 
 #[async_trait]
