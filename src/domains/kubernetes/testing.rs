@@ -135,7 +135,7 @@ impl Scene {
 
     /// Assesses a request aimed at `target`. `request` gives the operation and whatever else differs.
     pub fn assess(&self, target: &Value, request: Value) -> Assessment {
-        let (kind, metadata) = (extracted(target).kind, &target["metadata"]);
+        let (kind, metadata) = (extracted(target).kind.clone(), &target["metadata"]);
         let mut whole = json!({
             "uid": "review",
             "kind": {"kind": kind.name()},

@@ -111,21 +111,14 @@ impl<'a> Impact<'a> {
             _ => return,
         };
         let index = self.index;
-        let of_kind = |kind: &Kind| index.of_kind(kind, &object.namespace);
         let templates = Kind::WORKLOADS
             .iter()
-            .flat_map(of_kind)
-            .filter(|workload| workload.controller().is_none_or(|owner| !owner.kind.is_workload()));
-        // Pods come in order of name, so those of one workload come together and share what they use.
-        let mut last = None;
-        for user in templates.chain(of_kind(&Kind::Pod).filter(|pod| pod.is_live_pod())) {
-            let this = (user.uses(), user.controller().map_or(user.uid, |owner| owner.uid));
-            if last.replace(this) != Some(this) && user.uses().is_some_and(|uses| uses.has(key, &object.name)) {
-                self.count_object(
-                    EffectKind::Dependent,
-                    if user.kind == Kind::Pod { index.workload_of(user) } else { user },
-                );
-            }
+            .flat_map(|kind| index.of_kind(kind, &object.namespace))
+            .filter(|workload| workload.controller().is_none_or(|owner| !owner.kind.is_workload()))
+            .filter(|workload| workload.uses().is_some_and(|uses| uses.has(key, &object.name)));
+        let pods = index.pods_using(&object.namespace, key, &object.name).filter(|pod| pod.is_live_pod());
+        for user in templates.chain(pods.map(|pod| index.workload_of(pod))) {
+            self.count_object(EffectKind::Dependent, user);
         }
     }
 }

@@ -6,7 +6,10 @@ use futures::future::join_all;
 use kube::{Api, Client, api::ListParams, core::ApiResource};
 use parking_lot::RwLock;
 
-use super::{Cluster, Index, Kind, Object, SharedIndex, Source, feed::parse};
+use super::{
+    Cluster, Index, Kind, Object, SharedIndex, Source,
+    feed::{PAGE, parse},
+};
 use crate::k8s::{self, Raw};
 
 /// A watch is usually this little behind the write that it reports.
@@ -14,6 +17,9 @@ const CATCH_UP: Duration = Duration::from_millis(100);
 const CATCH_UP_STEP: Duration = Duration::from_millis(2);
 /// Well inside the webhook's own deadline.
 const READ_DEADLINE: Duration = Duration::from_secs(4);
+
+/// A second list of a cluster with more objects would end no sooner than the first, and would double the memory.
+pub(super) const LARGEST_REREAD: usize = 20_000;
 
 /// What an assessment needs the index to hold.
 pub struct Lookup<'a> {
@@ -60,15 +66,7 @@ async fn list<const METADATA: bool>(
         Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
         None => Api::all_with(client.clone(), resource),
     };
-    let (mut params, mut objects) = (ListParams::default().limit(500), Vec::new());
-    loop {
-        let page = api.list(&params).await?;
-        objects.extend(page.items.into_iter().filter_map(|raw| parse(kind, raw.json)));
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(objects);
-        }
-    }
+    k8s::list(&api, ListParams::default().limit(PAGE), |raw| parse(kind, raw.json)).await
 }
 
 async fn list_kind(
@@ -100,6 +98,9 @@ fn narrowed<'a>(kind: &Kind, reach: Option<&'a str>) -> Option<&'a str> {
 impl Cluster {
     /// An index fit to assess with. Whatever could not be read is marked stale in it.
     pub async fn view(&self, lookup: &Lookup<'_>) -> SharedIndex {
+        if lookup.reach().is_none() && self.index.read().size() > LARGEST_REREAD && !self.syncs_in_time().await {
+            return self.index.clone();
+        }
         let mut waited = Duration::ZERO;
         let (synced, met) = loop {
             let (synced, met) = (self.is_synced(), lookup.is_met_by(&self.index.read()));
@@ -131,18 +132,25 @@ impl Cluster {
         Arc::new(RwLock::new(scratch))
     }
 
+    async fn syncs_in_time(&self) -> bool {
+        let synced = async {
+            while !self.is_synced() {
+                tokio::time::sleep(CATCH_UP).await;
+            }
+        };
+        tokio::time::timeout(READ_DEADLINE, synced).await.is_ok()
+    }
+
     /// The part of the live index that is within `reach` and can be trusted.
     fn copy(&self, reach: Option<&str>, suspect: impl Fn(&Kind) -> bool) -> Index {
         let (live, mut scratch) = (self.index.read(), Index::default());
         scratch.stale = live.stale.iter().chain(live.current.iter().filter(|kind| suspect(kind))).cloned().collect();
         for kind in live.current.iter().filter(|kind| !suspect(kind)) {
             scratch.current.insert(kind.clone());
-            match narrowed(kind, reach) {
-                Some(namespace) => live
-                    .of_kind(kind, namespace)
-                    .chain(live.of_kind(kind, ""))
-                    .for_each(|object| scratch.put(object.clone())),
-                None => live.everywhere(kind).for_each(|object| scratch.put(object.clone())),
+            let within =
+                |namespace: &&str| namespace.is_empty() || narrowed(kind, reach).is_none_or(|only| only == *namespace);
+            for namespace in live.spaces.keys().map(|namespace| namespace.as_str()).filter(within) {
+                live.held(kind, namespace).for_each(|object| scratch.insert(object.clone()));
             }
         }
         scratch

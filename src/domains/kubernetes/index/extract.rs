@@ -1,8 +1,8 @@
 //! Reads an object's JSON into what the index keeps. Watches, direct reads and reviews all come through here.
 
 use super::{
-    Amount, Autoscaler, Binding, Budget, Detail, GitOps, Kind, Lines, Object, Owner, Pod, Reference, Role, Rule,
-    Selector, Strategy, Subject, Uid, Volume, Workload, uses::uses,
+    Amount, Autoscaler, Binding, Budget, Detail, Family, GitOps, Kind, Lines, Object, Owner, Pod, Reference, Role,
+    Rule, Selector, Strategy, Subject, Uid, Volume, Workload, uses::uses,
 };
 use crate::{
     domains::kubernetes::{helm, json::Json},
@@ -24,17 +24,20 @@ impl Object {
             controls: owner.get("controller").is_true(),
         });
         let namespace = metadata.get("namespace").str();
-        Self {
+        let family = Family {
             kind: kind.clone(),
             namespace: namespace.into(),
+            owners: owners.collect(),
+            terminating: metadata.get("deletionTimestamp").exists(),
+            applied_by: applied_by(metadata).map(Into::into),
+            release: helm::release_of(metadata).map(Into::into),
+        };
+        Self {
+            family: family.into(),
             name: metadata.get("name").str().into(),
             uid: Uid::parse(metadata.get("uid").str()),
             version: metadata.get("resourceVersion").str().parse().unwrap_or(0),
-            owners: owners.collect(),
             labels: Lines::of(metadata.get("labels")),
-            terminating: metadata.get("deletionTimestamp").exists(),
-            applied_by: applied_by(metadata).map(Box::from),
-            release: helm::release_of(metadata),
             detail: detail(kind, namespace, object),
         }
     }

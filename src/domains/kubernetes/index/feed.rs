@@ -14,7 +14,8 @@ use crate::{
     k8s::{self, Raw},
 };
 
-const PAGE: u32 = 500;
+/// Every kind is listed at once, and a page of pods is in memory twice over while it is read.
+pub(super) const PAGE: u32 = 250;
 const DISCOVERY_RETRY: Duration = Duration::from_secs(30);
 const DIRECT_READS_AT_ONCE: usize = 4;
 
@@ -30,7 +31,7 @@ pub struct Feed {
     index: SharedIndex,
     kind: Kind,
     /// What the relist under way has shown so far.
-    listed: Option<HashSet<Uid>>,
+    listed: Option<Vec<Uid>>,
 }
 
 impl Feed {
@@ -62,21 +63,25 @@ impl Feed {
         match change {
             Change::Put(object) => {
                 if let Some(listed) = &mut self.listed {
-                    listed.insert(object.uid);
+                    listed.push(object.uid);
                 }
                 index.put(object);
             }
             Change::Removed(object) => index.remove(object.uid),
             Change::Synced => {
-                let listed = self.listed.take().unwrap_or_default();
-                let gone: Vec<_> =
-                    index.everywhere(&self.kind).map(|object| object.uid).filter(|uid| !listed.contains(uid)).collect();
+                let mut listed = self.listed.take().unwrap_or_default();
+                listed.sort_unstable();
+                let gone: Vec<_> = index
+                    .everywhere(&self.kind)
+                    .map(|object| object.uid)
+                    .filter(|uid| listed.binary_search(uid).is_err())
+                    .collect();
                 gone.into_iter().for_each(|uid| index.remove(uid));
                 index.stale.remove(&self.kind);
                 index.current.insert(self.kind.clone());
             }
             Change::Relisting | Change::Lost(_) => {
-                self.listed = Some(HashSet::default());
+                self.listed = Some(Vec::new());
                 index.current.remove(&self.kind);
                 index.stale.insert(self.kind.clone());
             }
@@ -161,6 +166,10 @@ impl Cluster {
                 _ => {}
             }
             feed.apply(change);
+            // The allocator would keep the buffers of earlier pages, which come to a quarter of a large index.
+            if feed.listed.as_ref().is_some_and(|listed| listed.len() % PAGE as usize == 1) {
+                mimalloc::collect(true);
+            }
         }
     }
 }

@@ -1,18 +1,56 @@
 //! Labels, and the selectors that match them.
 
-use std::sync::Arc;
+use arcstr::ArcStr;
 
 use crate::domains::kubernetes::json::Json;
 
+/// Keys that would otherwise be half of all the index's text. Each is stored as the mark at its position.
+const COMMON_KEYS: [&str; 24] = [
+    "image",
+    "configmap",
+    "secret",
+    "account",
+    "pod-template-hash",
+    "controller-revision-hash",
+    "controller.kubernetes.io/hash",
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+    "batch.kubernetes.io/controller-uid",
+    "batch.kubernetes.io/job-name",
+    "controller-uid",
+    "app.kubernetes.io/name",
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/version",
+    "app.kubernetes.io/component",
+    "app.kubernetes.io/part-of",
+    "app.kubernetes.io/managed-by",
+    "helm.sh/chart",
+    "argocd.argoproj.io/instance",
+    "kubernetes.io/hostname",
+    "node.kubernetes.io/instance-type",
+    "topology.kubernetes.io/region",
+    "topology.kubernetes.io/zone",
+];
+/// No valid label key holds any of these.
+const MARKS: &str = "!#$%&()*+,:;<>?@[]^`{|}~";
+
+fn abbreviated(key: &str) -> &str {
+    COMMON_KEYS.iter().position(|common| *common == key).map_or(key, |at| &MARKS[at..=at])
+}
+
+fn spelled_out(key: &str) -> &str {
+    MARKS.bytes().position(|mark| key.as_bytes() == [mark]).map_or(key, |at| COMMON_KEYS[at])
+}
+
 /// `key=value` lines in one string, which all the pods of a workload can share.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Lines(pub(super) Arc<str>);
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Lines(pub(super) ArcStr);
 
 impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Lines {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
         let mut text = String::with_capacity(256);
         for (key, value) in pairs {
-            text.extend([key.as_ref(), "=", value.as_ref(), "\n"]);
+            text.extend([abbreviated(key.as_ref()), "=", value.as_ref(), "\n"]);
         }
         Self(text.into())
     }
@@ -28,10 +66,11 @@ impl Lines {
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
-        self.lines().filter_map(|line| line.split_once('='))
+        self.lines().filter_map(|line| line.split_once('=')).map(|(key, value)| (spelled_out(key), value))
     }
 
     pub fn all<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a str> {
+        let key = abbreviated(key);
         self.lines().filter_map(move |line| line.strip_prefix(key)?.strip_prefix('='))
     }
 
@@ -44,7 +83,8 @@ impl Lines {
     }
 
     pub fn has(&self, key: &str, value: &str) -> bool {
-        self.all(key).any(|found| found == value)
+        // One search of the whole text rules most out.
+        self.0.contains(value) && self.all(key).any(|found| found == value)
     }
 }
 
@@ -93,5 +133,18 @@ impl Selector {
 
     pub fn is_present(&self) -> bool {
         self.present
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn abbreviated_keys_read_back_as_written() {
+        let pairs: Vec<_> = COMMON_KEYS.into_iter().chain(["a", "team"]).map(|key| (key, key)).collect();
+        let lines: Lines = pairs.iter().copied().collect();
+        assert_eq!(lines.pairs().collect::<Vec<_>>(), pairs);
+        assert!(pairs.iter().all(|(key, value)| lines.get(key) == Some(value) && !lines.has(key, "team\n")));
     }
 }

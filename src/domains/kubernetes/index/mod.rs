@@ -1,21 +1,27 @@
 //! A compact copy of the cluster, arranged so that a question costs what its answer holds.
 //!
 //! Objects are found by uid, by name, and through links: to an owner, a node, a subject or a role.
-//! Pods are also grouped by their labels, so that a selector looks at groups and not at every pod.
 
+mod compact;
 mod direct;
 mod extract;
 mod feed;
 mod kind;
 mod labels;
 mod object;
+mod pods;
 mod uses;
 
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeMap, ops::Bound, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Bound,
+    sync::Arc,
+};
 
+use arcstr::ArcStr;
 use foldhash::{HashMap, HashSet};
 
 pub use direct::{Lookup, read_kinds};
@@ -25,16 +31,18 @@ pub use kind::{Kind, Source};
 pub use labels::{Lines, Selector};
 pub use object::*;
 
+use self::{
+    compact::{ByName, ByUid, Members, Pool, leave, objects},
+    pods::Pods,
+};
 use crate::gate::settings::service_account;
 
 pub type SharedIndex = Arc<parking_lot::RwLock<Index>>;
 
-type Members = HashMap<Uid, Arc<Object>>;
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Link {
     Owner(Uid),
-    Node(Arc<str>),
+    Node(ArcStr),
     Subject(Subject),
     /// Bindings of any service account in this namespace.
     AccountsOf(Box<str>),
@@ -81,20 +89,17 @@ fn links(object: &Object) -> Vec<Link> {
 /// One namespace, or under the empty name, the cluster scope.
 #[derive(Default)]
 struct Space {
-    kinds: BTreeMap<Kind, BTreeMap<Arc<str>, Arc<Object>>>,
-    pods_by_labels: HashMap<Lines, Members>,
-    /// For each `key=value`, the label sets that have it.
-    label_sets: HashMap<Box<str>, HashSet<Lines>>,
+    kinds: BTreeMap<Kind, BTreeSet<ByName>>,
+    pods: Pods,
 }
 
 #[derive(Default)]
 pub struct Index {
-    spaces: HashMap<Arc<str>, Space>,
+    spaces: HashMap<ArcStr, Space>,
     by_uid: Members,
     linked: HashMap<Link, Members>,
-    texts: HashSet<Arc<str>>,
-    /// How many texts there were when the unused ones were last dropped.
-    texts_in_use: usize,
+    texts: Pool<ArcStr>,
+    families: Pool<Arc<Family>>,
     rights_version: u64,
     /// Kinds that are held, but may be missing objects.
     pub stale: HashSet<Kind>,
@@ -102,70 +107,58 @@ pub struct Index {
     pub current: HashSet<Kind>,
 }
 
-/// Removes `uid` from a set of members, and the set if that empties it. Says whether it did.
-fn leave<K: Eq + std::hash::Hash>(sets: &mut HashMap<K, Members>, key: &K, uid: Uid) -> bool {
-    let emptied = sets.get_mut(key).is_some_and(|members| members.remove(&uid).is_some() && members.is_empty());
-    emptied && sets.remove(key).is_some()
-}
-
 impl Index {
-    fn share(&mut self, text: &mut Arc<str>) {
-        match self.texts.get(text) {
-            Some(shared) => *text = shared.clone(),
-            None => drop(self.texts.insert(text.clone())),
+    fn share(&mut self, object: &mut Object) {
+        let texts = &mut self.texts;
+        if !self.families.values.contains(&object.family) {
+            let Family { namespace, applied_by, release, .. } = Arc::make_mut(&mut object.family);
+            applied_by.iter_mut().chain(release).chain([namespace]).for_each(|text| texts.share(text));
         }
-        if self.texts.len() > 2 * self.texts_in_use + 1024 {
-            self.texts.retain(|text| Arc::strong_count(text) > 1);
-            self.texts_in_use = self.texts.len();
-        }
+        self.families.share(&mut object.family);
+        let repeated: &mut [&mut ArcStr] = match &mut object.detail {
+            Detail::Pod(pod) => &mut [&mut pod.node, &mut pod.uses.0],
+            Detail::Workload(set) => &mut [&mut set.pod_labels.0, &mut set.uses.0, &mut set.selector.equal.0],
+            Detail::Service(selector) => &mut [&mut selector.equal.0],
+            Detail::Budget(budget) => &mut [&mut budget.selector.equal.0],
+            _ => &mut [],
+        };
+        repeated.iter_mut().for_each(|text| texts.share(text));
+        texts.share(&mut object.labels.0);
     }
 
     pub fn put(&mut self, mut object: Object) {
-        if let Some(earlier) = self.get(&object.kind, &object.namespace, &object.name) {
-            self.remove(earlier.uid);
+        match self.get(&object.kind, &object.namespace, &object.name) {
+            // As most are in a relist. Replacing them would leave the heap full of holes.
+            Some(earlier) if **earlier == object => return,
+            Some(earlier) => self.remove(earlier.uid),
+            None => {}
         }
-        self.share(&mut object.namespace);
-        self.share(&mut object.labels.0);
-        if let Detail::Pod(pod) = &mut object.detail {
-            self.share(&mut pod.node);
-            self.share(&mut pod.uses.0);
-        }
+        self.share(&mut object);
+        self.insert(Arc::new(object));
+    }
+
+    /// For an object whose name is not taken.
+    fn insert(&mut self, object: Arc<Object>) {
+        self.remove(object.uid);
         self.rights_version += u64::from(Kind::RBAC.contains(&object.kind));
-        let object = Arc::new(object);
         for link in links(&object) {
-            self.linked.entry(link).or_default().insert(object.uid, object.clone());
+            self.linked.entry(link).or_default().insert(ByUid(object.clone()));
         }
         let space = self.spaces.entry(object.namespace.clone()).or_default();
-        if object.kind == Kind::Pod {
-            let group = space.pods_by_labels.entry(object.labels.clone()).or_default();
-            for line in object.labels.lines().filter(|_| group.is_empty()) {
-                space.label_sets.entry(line.into()).or_default().insert(object.labels.clone());
-            }
-            group.insert(object.uid, object.clone());
-        }
-        space.kinds.entry(object.kind.clone()).or_default().insert(object.name.clone(), object.clone());
-        self.by_uid.insert(object.uid, object);
+        space.pods.insert(&object);
+        space.kinds.entry(object.kind.clone()).or_default().insert(ByName(object.clone()));
+        self.by_uid.insert(ByUid(object));
     }
 
     pub fn remove(&mut self, uid: Uid) {
-        let Some(object) = self.by_uid.remove(&uid) else { return };
+        let Some(ByUid(object)) = self.by_uid.take(&uid) else { return };
         self.rights_version += u64::from(Kind::RBAC.contains(&object.kind));
         for link in links(&object) {
             leave(&mut self.linked, &link, uid);
         }
         let Some(space) = self.spaces.get_mut(&object.namespace) else { return };
-        if leave(&mut space.pods_by_labels, &object.labels, uid) {
-            for line in object.labels.lines() {
-                if space.label_sets.get_mut(line).is_some_and(|sets| sets.remove(&object.labels) && sets.is_empty()) {
-                    space.label_sets.remove(line);
-                }
-            }
-        }
-        if space
-            .kinds
-            .get_mut(&object.kind)
-            .is_some_and(|named| named.remove(&object.name).is_some() && named.is_empty())
-        {
+        space.pods.remove(&object);
+        if space.kinds.get_mut(&object.kind).is_some_and(|named| named.remove(&*object.name) && named.is_empty()) {
             space.kinds.remove(&object.kind);
         }
         if space.kinds.is_empty() {
@@ -183,25 +176,24 @@ impl Index {
     }
 
     pub fn by_uid(&self, uid: Uid) -> Option<&Object> {
-        self.by_uid.get(&uid).map(Arc::as_ref)
+        self.by_uid.get(&uid).map(|found| &*found.0)
     }
 
     pub fn get(&self, kind: &Kind, namespace: &str, name: &str) -> Option<&Arc<Object>> {
-        self.spaces.get(namespace)?.kinds.get(kind)?.get(name)
+        self.spaces.get(namespace)?.kinds.get(kind)?.get(name).map(|found| &found.0)
     }
 
     pub fn resolve(&self, reference: &Reference) -> Option<&Object> {
         self.get(&reference.kind, &reference.namespace, &reference.name).map(Arc::as_ref)
     }
 
+    fn held<'a>(&'a self, kind: &Kind, namespace: &str) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+        self.spaces.get(namespace).and_then(|space| space.kinds.get(kind)).into_iter().flatten().map(|held| &held.0)
+    }
+
     /// In order of name.
     pub fn of_kind<'a>(&'a self, kind: &Kind, namespace: &str) -> impl Iterator<Item = &'a Object> + use<'a> {
-        self.spaces
-            .get(namespace)
-            .and_then(|space| space.kinds.get(kind))
-            .into_iter()
-            .flat_map(BTreeMap::values)
-            .map(Arc::as_ref)
+        self.held(kind, namespace).map(Arc::as_ref)
     }
 
     pub fn named_with<'a, 'p>(
@@ -213,7 +205,7 @@ impl Index {
         let named = self.spaces.get(namespace).and_then(|space| space.kinds.get(kind));
         let onwards =
             named.into_iter().flat_map(move |named| named.range::<str, _>((Bound::Included(prefix), Bound::Unbounded)));
-        onwards.take_while(move |(name, _)| name.starts_with(prefix)).map(|(_, object)| object.as_ref())
+        onwards.map(|held| &*held.0).take_while(move |object| object.name.starts_with(prefix))
     }
 
     pub fn everywhere<'a>(&'a self, kind: &'a Kind) -> impl Iterator<Item = &'a Object> {
@@ -221,20 +213,15 @@ impl Index {
     }
 
     pub fn everything(&self) -> impl Iterator<Item = &Object> {
-        self.by_uid.values().map(Arc::as_ref)
+        objects(&self.by_uid)
     }
 
     pub fn in_namespace<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a Object> + use<'a> {
-        self.spaces
-            .get(namespace)
-            .into_iter()
-            .flat_map(|space| space.kinds.values())
-            .flat_map(BTreeMap::values)
-            .map(Arc::as_ref)
+        self.spaces.get(namespace).into_iter().flat_map(|space| space.kinds.values()).flatten().map(|held| &*held.0)
     }
 
     fn members<'a>(&'a self, link: &Link) -> impl Iterator<Item = &'a Object> + use<'a> {
-        self.linked.get(link).into_iter().flat_map(Members::values).map(Arc::as_ref)
+        self.linked.get(link).into_iter().flat_map(objects)
     }
 
     pub fn children(&self, owner: Uid) -> impl Iterator<Item = &Object> {
@@ -279,20 +266,17 @@ impl Index {
         selector: &'s Selector,
     ) -> impl Iterator<Item = &'a Object> + use<'a, 's> {
         let space = self.spaces.get(namespace).filter(|_| selector.is_present());
-        space.into_iter().flat_map(move |space| {
-            let rarest = selector
-                .equal
-                .lines()
-                .map(|line| space.label_sets.get(line))
-                .min_by_key(|sets| sets.map_or(0, HashSet::len));
-            let narrowed = rarest.flatten().into_iter().flatten();
-            let candidates =
-                narrowed.chain(rarest.is_none().then(|| space.pods_by_labels.keys()).into_iter().flatten());
-            let groups = candidates
-                .filter(|labels| selector.matches(labels))
-                .filter_map(|labels| space.pods_by_labels.get(labels));
-            groups.flat_map(Members::values).map(Arc::as_ref)
-        })
+        space.into_iter().flat_map(move |space| space.pods.selected(selector))
+    }
+
+    /// The pods that have `name` under `key` among what they use.
+    pub fn pods_using<'a>(
+        &'a self,
+        namespace: &str,
+        key: &'a str,
+        name: &'a str,
+    ) -> impl Iterator<Item = &'a Object> + use<'a> {
+        self.spaces.get(namespace).into_iter().flat_map(move |space| space.pods.using(key, name))
     }
 
     /// Every pod that `owner` controls, directly or through one ReplicaSet or Job.

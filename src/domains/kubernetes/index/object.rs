@@ -2,6 +2,8 @@
 
 use std::{fmt, hash::BuildHasher, sync::Arc};
 
+use arcstr::ArcStr;
+
 use super::{Kind, Lines, Selector};
 
 /// A UUID in sixteen bytes.
@@ -40,31 +42,46 @@ impl fmt::Display for Uid {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Owner {
     pub uid: Uid,
     pub kind: Kind,
     pub controls: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct Object {
+/// What an object has in common with its siblings, such as the other pods of its workload. The index holds it once.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Family {
     pub kind: Kind,
-    pub namespace: Arc<str>,
-    pub name: Arc<str>,
-    pub uid: Uid,
-    pub version: u64,
+    pub namespace: ArcStr,
     pub owners: Box<[Owner]>,
-    pub labels: Lines,
     pub terminating: bool,
     /// The GitOps object that applies it, in words.
-    pub applied_by: Option<Box<str>>,
+    pub applied_by: Option<ArcStr>,
     /// The Helm release that would delete it, as `namespace/name`.
-    pub release: Option<Box<str>>,
+    pub release: Option<ArcStr>,
+}
+
+/// Its family's fields read as its own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Object {
+    pub(super) family: Arc<Family>,
+    pub name: Box<str>,
+    pub uid: Uid,
+    pub version: u64,
+    pub labels: Lines,
     pub detail: Detail,
 }
 
-#[derive(Clone, Debug)]
+impl std::ops::Deref for Object {
+    type Target = Family;
+
+    fn deref(&self) -> &Family {
+        &self.family
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Detail {
     None,
     Pod(Pod),
@@ -86,9 +103,9 @@ pub enum Detail {
     GitOps(Box<GitOps>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Pod {
-    pub node: Arc<str>,
+    pub node: ArcStr,
     pub ready: bool,
     pub finished: bool,
     /// Lines with the keys account, configmap, secret, claim, scratch, image, host and tolerates.
@@ -118,7 +135,7 @@ impl Amount {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workload {
     /// How many pods it wants at once. A DaemonSet and a CronJob have no such number.
     pub replicas: Option<u64>,
@@ -140,7 +157,7 @@ pub struct Workload {
 }
 
 /// How a change of template reaches the pods.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Strategy {
     pub recreates: bool,
     /// Paused, or waiting for each pod to be deleted.
@@ -150,14 +167,14 @@ pub struct Strategy {
     pub max_surge: Option<Amount>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Autoscaler {
     pub target: Reference,
     pub min: u64,
     pub max: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Budget {
     pub selector: Selector,
     pub min_available: Option<Amount>,
@@ -165,7 +182,7 @@ pub struct Budget {
     pub expected: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Volume {
     pub retained: bool,
     pub claim: Option<(Reference, Uid)>,
@@ -186,7 +203,7 @@ pub struct Rule {
     pub names: Vec<Box<str>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Role {
     pub rules: Vec<Rule>,
     /// The ClusterRoles whose rules it takes in.
@@ -200,14 +217,14 @@ pub enum Subject {
     Group(Box<str>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Binding {
     pub role: Reference,
     pub subjects: Vec<Subject>,
 }
 
 /// An Argo CD Application, or a Flux Kustomization or HelmRelease.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct GitOps {
     pub inventory: Vec<Reference>,
     pub destination: Box<str>,

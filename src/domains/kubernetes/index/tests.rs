@@ -36,7 +36,7 @@ fn removing_everything_leaves_nothing_behind() {
     );
 
     let mut index = scene.index.write();
-    for uid in index.by_uid.keys().copied().collect::<Vec<_>>() {
+    for uid in index.everything().map(|object| object.uid).collect::<Vec<_>>() {
         index.remove(uid);
     }
     assert_eq!((index.size(), index.spaces.len(), index.linked.len()), (0, 0, 0));
@@ -49,9 +49,9 @@ fn churn_does_not_grow_the_index() {
         index.put(extracted(&pod("same-name", json!({"run": n.to_string()}))));
     }
     let space = &index.spaces["dev"];
-    assert_eq!((index.size(), space.pods_by_labels.len(), space.label_sets.len()), (1, 1, 1));
+    assert_eq!((index.size(), space.pods.size()), (1, (1, 1)));
     assert_eq!(index.pods_on("node-0").count(), 1);
-    assert!(index.texts.len() < 1100, "{} texts", index.texts.len());
+    assert!(index.texts.values.len() < 1100, "{} texts", index.texts.values.len());
 }
 
 #[test]
@@ -87,6 +87,7 @@ fn selectors_match_as_kubernetes_does() {
         (json!(null), ""),
         (json!({}), "abc"),
         (json!({"matchLabels": {"app": "x"}}), "ab"),
+        (json!({"matchLabels": {"app": "x", "tier": "web"}}), "a"),
         (json!({"matchLabels": {"app": "x", "tier": "db"}}), ""),
         (expression("In", json!(["web", "db"])), "a"),
         (expression("NotIn", json!(["web"])), "bc"),
@@ -104,4 +105,24 @@ fn a_uid_equals_only_its_own_spelling() {
     for other in [real.to_uppercase(), real.replace('-', ""), format!("{real} "), format!("0{real}")] {
         assert_ne!(Uid::parse(&other), Uid::parse(real), "{other}");
     }
+}
+
+#[tokio::test]
+async fn a_large_cluster_is_not_listed_a_second_time_during_its_relist() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    server.set_nonblocking(true).unwrap();
+    let config = kube::Config::new(format!("http://{}", server.local_addr().unwrap()).parse().unwrap());
+    let (index, direct_reads) = (SharedIndex::default(), tokio::sync::Semaphore::new(1));
+    let cluster = Cluster { client: config.try_into().unwrap(), direct_reads, index: index.clone() };
+    let (mut feed, first) = (Feed::new(index.clone(), Kind::Pod), extracted(&pod("p", json!({}))));
+    for name in (0..=direct::LARGEST_REREAD).map(|n| n.to_string()) {
+        feed.apply(Change::Put(Object { uid: Uid::parse(&name), name: name.into(), ..first.clone() }));
+    }
+    let (kind, namespace, name) = (&Kind::Node, "", "node-0");
+    let lookup = Lookup { kind, namespace, name, exists: true, version: 0, pods: 0, deletes: false, defines: None };
+
+    let view = cluster.view(&lookup).await;
+    assert!(view.read().stale.contains(&Kind::Pod), "the radius must be marked as unknown");
+    assert_eq!(view.read().pods_on("node-0").count(), direct::LARGEST_REREAD + 1);
+    assert!(server.accept().is_err(), "it asked the API server");
 }
