@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     DOMAIN, history,
-    payload::{self, Address, Change, Edit, Payload, escaped},
+    payload::{self, Address, Change, Edit, Finder, Payload, escaped},
 };
 use crate::{
     engine::{Domain, Observation, Readiness, Sent},
@@ -98,7 +98,8 @@ fn staleness(payload: &Payload, current: Option<&Value>) -> Option<String> {
             Some("the object was deleted and created again since the request".into())
         }
         (Change::Update { edits, .. }, Some(current)) => {
-            let moved = edits.iter().find(|edit| *edit.current(current) != edit.from)?;
+            let finder = Finder::new(current);
+            let moved = edits.iter().find(|edit| *finder.current(edit) != edit.from)?;
             Some(format!("{} has changed since the request", redact::shown(&moved.label(), 200)))
         }
         _ => None,

@@ -7,15 +7,15 @@ use serde_json::Value;
 
 use super::{
     executor::{AsAgent, evidence},
-    payload::{Change, Payload, escaped},
+    payload::{Change, Finder, Payload, escaped},
 };
 use crate::engine::Observation;
 
 fn shows(payload: &Payload, object: &Value) -> bool {
-    let same = payload.address.is(object);
+    let (same, finder) = (payload.address.is(object), Finder::new(object));
     match &payload.change {
         Change::Create { .. } | Change::Apply { .. } => same,
-        Change::Update { edits, .. } => same && edits.iter().all(|edit| edit.has_landed(object)),
+        Change::Update { edits, .. } => same && edits.iter().all(|edit| finder.has_landed(edit)),
         Change::Delete { .. } | Change::Evict { .. } => !same || !object["metadata"]["deletionTimestamp"].is_null(),
         Change::Call => false,
     }

@@ -1,6 +1,6 @@
 //! Diff, replay and reverse, from a review to the stored edits and back to an object.
 
-use blastgate::domains::kubernetes::payload::{Change, Edit, Payload, Reverse, apply};
+use blastgate::domains::kubernetes::payload::{Change, Edit, Finder, Payload, Reverse, apply};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -61,10 +61,13 @@ fn an_update_replays_and_reverses_exactly_and_keeps_what_others_changed() {
     let mut updates = 0;
     seeded::check(800, versions, |(old, new)| {
         let Some((_, edits, back)) = recorded(old, new) else { return assert_eq!(stored(old), stored(new)) };
-        assert!(edits.iter().all(|edit| *edit.current(old) == edit.from), "{edits:?}");
+        assert!(edits.iter().all(|edit| *Finder::new(old).current(edit) == edit.from), "{edits:?}");
         let replayed = patched(&churned(old), &edits);
         assert_eq!(stored(&replayed), stored(&churned(new)), "{edits:?}");
-        assert!(edits.iter().all(|edit| edit.has_landed(new) && !edit.has_landed(old)), "{edits:?}");
+        assert!(
+            edits.iter().all(|edit| Finder::new(new).has_landed(edit) && !Finder::new(old).has_landed(edit)),
+            "{edits:?}"
+        );
         assert_eq!(stored(&patched(&churned(new), &back)), stored(&churned(old)), "{back:?}");
         updates += 1;
     });

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::content::{COUNTERS, changed_since, same};
 use crate::{
-    domains::kubernetes::payload::{Address, Edit, LAST_APPLIED, Reverse, Step, apply},
+    domains::kubernetes::payload::{Address, Edit, Finder, LAST_APPLIED, Reverse, Step, apply},
     gate::{Reversal, UndoResult},
 };
 
@@ -61,15 +61,17 @@ fn edited(object: &Value, edits: impl Iterator<Item = Edit>) -> Option<Value> {
 /// `object` without `change`, if it still shows it. Fields that are back already may stay so.
 fn reverted(object: &Value, change: &Change) -> Option<Value> {
     let Reverse::Revert { edits } = &change.reverse else { return None };
-    let shows = |edit: &Edit| same(edit.current(object), &edit.from);
-    let fits = change.edits().any(shows) && change.edits().all(|e| shows(e) || same(e.current(object), &e.to));
+    let finder = Finder::new(object);
+    let shows = |edit: &Edit| same(finder.current(edit), &edit.from);
+    let fits = change.edits().any(shows) && change.edits().all(|e| shows(e) || same(finder.current(e), &e.to));
     fits.then(|| edited(object, edits.iter().filter(|edit| shows(edit)).cloned()))?
 }
 
 /// `object` with `change` made again, if it is as the change found it.
 fn redone(object: &Value, change: &Change) -> Option<Value> {
     let forwards = |edit: &Edit| Edit { path: edit.path.clone(), from: edit.to.clone(), to: edit.from.clone() };
-    let fits = change.edits().all(|edit| same(edit.current(object), &edit.to));
+    let finder = Finder::new(object);
+    let fits = change.edits().all(|edit| same(finder.current(edit), &edit.to));
     fits.then(|| edited(object, change.edits().rev().map(forwards)))?
 }
 
@@ -89,7 +91,8 @@ pub fn rewind(mut object: Value, changes: &[Change]) -> (Option<Value>, Vec<Reve
                 results[at] = change.left_no_trace();
                 continue;
             }
-            let moved = change.edits().find(|edit| !same(edit.current(&object), &edit.from)).or(change.edits().next());
+            let finder = Finder::new(&object);
+            let moved = change.edits().find(|edit| !same(finder.current(edit), &edit.from)).or(change.edits().next());
             results[at] = conflict(change, &moved.map(Edit::label).unwrap_or_default());
             stuck.push((at, None));
             continue;

@@ -1,8 +1,12 @@
 //! The stored forms of a request and of its reverse.
 
+mod edits;
+
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
+
+pub use self::edits::{Finder, apply};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -103,57 +107,7 @@ pub fn contains(whole: &Value, part: &Value) -> bool {
     }
 }
 
-fn value_at<'a>(object: &'a Value, path: &[Step]) -> &'a Value {
-    let found = path.iter().try_fold(object, |value, step| match step {
-        Step::Field(name) => value.get(name),
-        Step::Item { key, value: wanted, .. } => value.as_array()?.iter().find(|item| item[key] == *wanted),
-    });
-    found.unwrap_or(&Value::Null)
-}
-
-/// Sets or, for null, removes. Returns `None` if the place no longer exists.
-fn set_at(parent: &mut Value, path: &[Step], to: &Value) -> Option<()> {
-    let (step, rest) = path.split_first()?;
-    match step {
-        Step::Field(name) => {
-            if parent.is_null() {
-                *parent = Map::new().into();
-            }
-            let fields = parent.as_object_mut()?;
-            match (rest.is_empty(), to.is_null()) {
-                (false, _) => return set_at(fields.entry(name).or_insert(Value::Null), rest, to),
-                (true, true) => fields.remove(name),
-                (true, false) => fields.insert(name.clone(), to.clone()),
-            };
-        }
-        Step::Item { key, value, position } => {
-            if parent.is_null() {
-                *parent = Value::Array(vec![]);
-            }
-            let items = parent.as_array_mut()?;
-            let found = items.iter().position(|item| item[key] == *value);
-            if !rest.is_empty() {
-                return set_at(&mut items[found?], rest, to);
-            }
-            let place = found.inspect(|at| drop(items.remove(*at))).unwrap_or(items.len().min(*position));
-            if !to.is_null() {
-                items.insert(place, to.clone());
-            }
-        }
-    }
-    Some(())
-}
-
 impl Edit {
-    pub fn current<'a>(&self, object: &'a Value) -> &'a Value {
-        value_at(object, &self.path)
-    }
-
-    pub fn has_landed(&self, object: &Value) -> bool {
-        let current = self.current(object);
-        contains(current, &self.to) && *current != self.from
-    }
-
     /// The path as people read it.
     pub fn label(&self) -> String {
         let mut label = String::new();
@@ -176,26 +130,6 @@ pub fn extend_label(label: &mut String, step: &str, is_item: bool) {
     } else {
         label.extend([if label.is_empty() { "" } else { "." }, step]);
     }
-}
-
-/// Makes `edits` in `object`, and returns the merge patch that does the same to this version of it.
-/// Fails with the edit whose place has gone.
-pub fn apply<'e>(object: &mut Value, edits: &'e [Edit]) -> Result<Value, &'e Edit> {
-    for edit in edits {
-        set_at(object, &edit.path, &edit.to).ok_or(edit)?;
-    }
-    let mut patch = serde_json::json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"]}});
-    let mut copied = std::collections::HashSet::new();
-    for edit in edits {
-        // A merge patch can only replace a list whole.
-        let fields: Vec<_> =
-            edit.path.iter().map_while(|step| if let Step::Field(name) = step { Some(name) } else { None }).collect();
-        if copied.insert(fields.clone()) {
-            *fields.iter().fold(&mut patch, |parent, name| &mut parent[name]) =
-                value_at(object, &edit.path[..fields.len()]).clone();
-        }
-    }
-    Ok(patch)
 }
 
 /// What the agent asked for, without what the server would add again.
