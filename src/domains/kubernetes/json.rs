@@ -11,7 +11,7 @@ pub const DEEPEST: usize = 110;
 /// A thread keeps its parser's buffers between documents up to this size.
 const KEPT_BUFFER: usize = 256 << 10;
 /// Past this many fields, repeated look-ups go through a hash table.
-const SCANNED: usize = 24;
+pub const SCANNED: usize = 24;
 
 pub struct Document<'a>(Tape<'a>);
 
@@ -112,7 +112,8 @@ impl<'a> Json<'a> {
 
     /// The value at a path of keys joined by dots.
     pub fn at(self, path: &str) -> Self {
-        path.split('.').fold(self, Self::get)
+        // A set of one character is searched for in place, which beats a call to memchr on text this short.
+        path.split(['.']).fold(self, Self::get)
     }
 
     /// `get`, at a cost that stays flat when it is called for each of many fields.

@@ -31,6 +31,11 @@ impl Hasher<'_> {
         self
     }
 
+    fn add_owned(&mut self, value: Owned<'_>) -> &mut Self {
+        value.spell(&mut self.bytes);
+        self
+    }
+
     fn add_path(&mut self, path: &[Step<'_>], placed: bool) -> &mut Self {
         for (depth, step) in path.iter().enumerate() {
             match step {
@@ -87,25 +92,25 @@ impl Write<'_> {
             ));
             hasher
         };
-        let mut digest = start();
+        let (mut digest, own_changes) = (start(), self.own_changes());
         match (review.operation, review.subresource) {
             _ if let Some(content) = self.stable_content() => digest.add(&content),
             (Operation::Delete, _) | (Operation::Create, "eviction") => digest.add(&(self.orphans(), self.is_forced())),
             (Operation::Create, "") if self.kind == Kind::Namespace => digest.add(&self.sent_namespace()),
-            (Operation::Create, "") if self.manager.fields.exists() => digest.add(&self.manager.whole(review.new)),
+            (Operation::Create, "") if self.manager.fields.exists() => digest.add_owned(self.manager.whole(review.new)),
             (Operation::Create, "") => digest.add(&self.sent_object()),
             (Operation::Create, _) => digest.add(&(review.new.get("spec"), review.new.get("target"))),
             (Operation::Connect, _) => digest.add(&review.new),
-            (Operation::Update, _) => self.own_changes().into_iter().fold(&mut digest, |digest, (delta, to)| {
+            (Operation::Update, _) => own_changes.iter().fold(&mut digest, |digest, &(delta, to)| {
                 let value = if delta.is_restart_stamp() { Owned::all(Json::default()) } else { to };
-                digest.add_path(&delta.path, delta.to.exists()).add(&value)
+                digest.add_path(&delta.path, delta.to.exists()).add_owned(value)
             }),
         };
         let digest = digest.finish();
         let state = |after: bool| {
             let mut hasher = start();
-            for (delta, to) in self.own_changes() {
-                hasher.add_path(&delta.path, false).add(&if after { to } else { Owned::all(delta.from) });
+            for &(delta, to) in &own_changes {
+                hasher.add_path(&delta.path, false).add_owned(if after { to } else { Owned::all(delta.from) });
             }
             hasher.finish()
         };
@@ -114,7 +119,7 @@ impl Write<'_> {
             _ if review.dry_run => keys.attempt.clear(),
             // An update can only be made again once its first field has been changed back, by whichever route.
             Operation::Update => {
-                let first = self.own_changes().first().map(|(delta, _)| self.mark(uid, &delta.path, delta.to));
+                let first = own_changes.first().map(|(delta, _)| self.mark(uid, &delta.path, delta.to));
                 keys.attempt = first.unwrap_or_default() + &state(true);
                 keys.follows = Some(state(false));
                 keys.landed = self.deltas.iter().map(|delta| self.mark(uid, &delta.path, delta.from)).collect();

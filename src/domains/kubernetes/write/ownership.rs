@@ -1,11 +1,16 @@
 //! Tells what the agent set from what the server and mutating webhooks added, by `managedFields`.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 use serde::{Serialize, Serializer};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::diff::{Delta, Step};
-use crate::domains::kubernetes::{Operation, Review, json::Json};
+use crate::domains::kubernetes::{
+    Operation, Review,
+    json::{Json, SCANNED},
+};
 
 /// The field manager behind a request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,24 +87,35 @@ impl<'a> Manager<'a> {
 
 /// One level of a field set, ready for look-ups.
 struct Children<'a> {
+    set: Json<'a>,
+    /// Empty if the set is small enough to scan.
     fields: HashMap<&'a str, Json<'a>>,
     /// By the item's key fields, or its whole value, as JSON.
-    items: HashMap<String, Json<'a>>,
+    items: HashMap<Cow<'a, str>, Json<'a>>,
     key_fields: Vec<String>,
+}
+
+/// Whether this is one key and one string with nothing escaped, which can be spelled in no other way.
+fn is_plain_key(json: &str) -> bool {
+    let pair = json.strip_prefix("{\"").and_then(|rest| rest.strip_suffix("\"}")?.split_once("\":\""));
+    pair.is_some_and(|(key, value)| key.bytes().chain(value.bytes()).all(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')))
 }
 
 impl<'a> Children<'a> {
     fn of(set: Json<'a>) -> Self {
-        let mut children = Self { fields: HashMap::default(), items: HashMap::default(), key_fields: Vec::new() };
+        let mut children = Self { set, fields: HashMap::default(), items: HashMap::default(), key_fields: Vec::new() };
         for (entry, nested) in set.fields() {
             match entry.split_at_checked(2) {
-                Some(("f:", name)) => drop(children.fields.insert(name, nested)),
+                Some(("f:", name)) if set.size() > SCANNED => drop(children.fields.insert(name, nested)),
+                Some(("k:", json)) if !children.key_fields.is_empty() && is_plain_key(json) => {
+                    children.items.insert(json.into(), nested);
+                }
                 Some((prefix @ ("k:" | "v:"), json)) => {
                     let Ok(identity) = serde_json::from_str::<Value>(json) else { continue };
                     if let (Some(keys), "k:", true) = (identity.as_object(), prefix, children.key_fields.is_empty()) {
                         children.key_fields = keys.keys().cloned().collect();
                     }
-                    children.items.insert(identity.to_string(), nested);
+                    children.items.insert(identity.to_string().into(), nested);
                 }
                 _ => {}
             }
@@ -108,13 +124,19 @@ impl<'a> Children<'a> {
     }
 
     fn field(&self, name: &str) -> Option<Json<'a>> {
-        self.fields.get(name).copied()
+        if self.set.size() > SCANNED {
+            return self.fields.get(name).copied();
+        }
+        self.set.fields().find(|(entry, _)| entry.strip_prefix("f:") == Some(name)).map(|(_, nested)| nested)
     }
 
     fn item(&self, item: Json<'_>) -> Option<Json<'a>> {
-        let keys: Map<_, _> = self.key_fields.iter().map(|key| (key.clone(), item.get(key).to_value())).collect();
-        let identity = if keys.is_empty() { item.to_value() } else { keys.into() };
-        self.items.get(&identity.to_string()).copied()
+        if self.key_fields.is_empty() {
+            return self.items.get(item.to_value().to_string().as_str()).copied();
+        }
+        let mut identity = serde_json::Serializer::new(Vec::with_capacity(64));
+        identity.collect_map(self.key_fields.iter().map(|key| (key, item.get(key)))).ok()?;
+        self.items.get(str::from_utf8(&identity.into_inner()).ok()?).copied()
     }
 }
 
@@ -133,22 +155,84 @@ impl<'a> Owned<'a> {
     pub fn to_value(self) -> Value {
         serde_json::to_value(self).unwrap_or_default()
     }
+
+    /// The covered fields, each with its name, or the covered items.
+    fn parts(self) -> impl Iterator<Item = (&'a str, Self)> {
+        let children = (self.fields.size() > 0).then(|| Children::of(self.fields));
+        let all = self.value.fields().chain(self.value.items().map(|item| ("", item)));
+        all.filter_map(move |(name, value)| {
+            let fields = match &children {
+                None => Json::default(),
+                Some(children) if self.value.is_array() => children.item(value)?,
+                Some(children) => children.field(name)?,
+            };
+            Some((name, Self { value, fields }))
+        })
+    }
+
+    /// Appends bytes that no other value has. Unlike JSON they need no escaping, which is slower than hashing.
+    pub fn spell(self, out: &mut Vec<u8>) {
+        let text = |mark: u8, text: &str, out: &mut Vec<u8>| {
+            out.push(mark);
+            out.extend_from_slice(text.as_bytes());
+            // No UTF-8 text holds this byte.
+            out.push(0xff);
+        };
+        if !self.value.is_object() && !self.value.is_array() {
+            return text(if self.value.as_str().is_some() { b'"' } else { b'#' }, &self.value.text(), out);
+        }
+        out.push(if self.value.is_array() { b'[' } else { b'{' });
+        for (name, part) in self.parts() {
+            text(b':', name, out);
+            part.spell(out);
+        }
+        out.push(b'.');
+    }
 }
 
 impl Serialize for Owned<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         if self.fields.size() == 0 || self.value.size() == 0 {
-            return self.value.serialize(out);
-        }
-        let children = Children::of(self.fields);
-        if self.value.is_array() {
-            out.collect_seq(self.value.items().filter_map(|value| Some(Self { value, fields: children.item(value)? })))
+            self.value.serialize(out)
+        } else if self.value.is_array() {
+            out.collect_seq(self.parts().map(|(_, item)| item))
         } else {
-            out.collect_map(
-                self.value
-                    .fields()
-                    .filter_map(|(name, value)| Some((name, Self { value, fields: children.field(name)? }))),
-            )
+            out.collect_map(self.parts())
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::domains::kubernetes::testing::with_json;
+
+    #[test]
+    fn different_values_are_spelled_differently() {
+        let values = json!([
+            null, "null", 1, "1", "", [], {}, [[]], [{}], [""], {"": ""}, ["a", "b"], ["ab"], [["a"], "b"], [["a", "b"]],
+            {"a": "b"}, {"ab": ""}, {"a": {"b": 1}, "c": 1}, {"a": {"b": 1, "c": 1}}, ["a\u{ff}:\u{ff}\"b"],
+        ]);
+        with_json(&values, |values| {
+            let spelled = values.items().map(|value| {
+                let mut bytes = Vec::new();
+                Owned::all(value).spell(&mut bytes);
+                bytes
+            });
+            assert_eq!(spelled.collect::<std::collections::HashSet<_>>().len(), values.size());
+        });
+    }
+
+    #[test]
+    fn an_item_is_found_however_the_server_spells_its_key() {
+        let keys = [r#"k:{"name":"a"}"#, r#"k:{"name":"b"}"#, r#"k:{"name":"c\u003cd"}"#, r#"k:{"name":"é\""}"#];
+        let fields: Value = keys.map(|key| (key, json!({}))).into_iter().collect();
+        let items = |names: &[&str]| names.iter().map(|name| json!({"name": name})).collect::<Value>();
+        with_json(&json!({"value": items(&["a", "injected", "b", "c<d", "é\""]), "fields": fields}), |pair| {
+            let owned = Owned { value: pair.get("value"), fields: pair.get("fields") };
+            assert_eq!(owned.to_value(), items(&["a", "b", "c<d", "é\""]));
+        });
     }
 }
