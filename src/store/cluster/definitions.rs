@@ -162,6 +162,12 @@ fn definition<K: Kind>(short_names: &[&str], columns: &[Column], selectable: &[&
             }],
         },
     });
+    // A run is rewritten on every request, and checking each ticket would triple the API server's work on it.
+    let tickets = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/tickets";
+    if let Some(tickets) = definition.pointer_mut(tickets) {
+        let description = "The gate's own short memory of this agent's requests, by which it knows a repeat.";
+        *tickets = json!({"description": description, "x-kubernetes-preserve-unknown-fields": true});
+    }
     // The API server drops empty lists, which a GitOps tool would see as drift.
     if !short_names.is_empty() {
         definition["spec"]["names"]["shortNames"] = json!(short_names);

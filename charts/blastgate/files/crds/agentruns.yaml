@@ -192,45 +192,10 @@ spec:
                   type: string
                 type: array
               tickets:
-                items:
-                  properties:
-                    base:
-                      description: The version of the target that a refusal was given for.
-                      nullable: true
-                      type: string
-                    chargedPods:
-                      description: Set if the present run was charged one write for it, and this many pods.
-                      minimum: 0
-                      nullable: true
-                      type: integer
-                    disrupts:
-                      description: Things that this write takes down, which may not show as down yet.
-                      items:
-                        type: string
-                      type: array
-                    id:
-                      description: The entry's name.
-                      type: string
-                    key:
-                      description: The action's digest or, once admitted, its attempt.
-                      type: string
-                    kind:
-                      enum:
-                      - Parked
-                      - Declined
-                      - Admitted
-                      - Refused
-                      type: string
-                    until:
-                      format: date-time
-                      type: string
-                  required:
-                  - id
-                  - key
-                  - kind
-                  - until
-                  type: object
-                type: array
+                description: >-
+                  The gate's own short memory of this agent's requests, by which it knows a
+                  repeat.
+                x-kubernetes-preserve-unknown-fields: true
               touched:
                 description: The first things touched, by name.
                 items:
