@@ -10,12 +10,14 @@ use tokio::sync::{Notify, Semaphore};
 
 use crate::{
     engine::{Change, Domain, Records, Settler},
-    gate::{Action, ApprovalPhase, Entry, Settings},
+    gate::{Action, ApprovalPhase, Entry, Settings, Stage},
     host::Elsewhere,
 };
 
 /// Enough to hide the API server's latency, and few enough not to crowd it after an outage.
 const AT_ONCE: usize = 32;
+/// An entry is stored before its write. A look any sooner would find nothing, and slow that write down.
+const LANDING: Duration = Duration::from_millis(10);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(10);
 /// How often an entry is looked at while another task or process has it in hand.
@@ -66,6 +68,9 @@ impl Scheduler {
     }
 
     async fn tend(self: Arc<Self>, id: String, changed: Arc<Notify>, mut seen: Option<Entry>) {
+        if seen.as_ref().is_some_and(|entry| entry.status.stage == Stage::Admitted) {
+            tokio::time::sleep(LANDING).await;
+        }
         let mut retry = FIRST_RETRY;
         loop {
             let turn = self.turns.acquire().await;
