@@ -142,8 +142,9 @@ webhook:
   # Further kinds that it may read to follow owner references:
   #   - {apiGroups: [kafka.strimzi.io], resources: [kafkas]}
   extraReadRules: []
+  # Enough for the largest cluster that Kubernetes supports. See docs/performance.md.
   resources:
-    requests: {cpu: 50m, memory: 128Mi}
+    requests: {cpu: 50m, memory: 192Mi}
   podAnnotations: {}
   podLabels: {}
   priorityClassName: ""

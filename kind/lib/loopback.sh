@@ -125,7 +125,7 @@ launch() { # COMPONENT
     mkdir -p "$CLUSTER_STATE/ledger"
     flags=(--ledger-dir="$CLUSTER_STATE/ledger" --archive-listen="$(gate_address controller archive)")
   fi
-  KUBECONFIG=$config spawn "$1" "$BLASTGATE_BIN" "$1" --namespace="$GATE_NAMESPACE" \
+  MIMALLOC_ALLOW_THP=0 KUBECONFIG=$config spawn "$1" "$BLASTGATE_BIN" "$1" --namespace="$GATE_NAMESPACE" \
     --ops-listen="$(gate_address "$1" ops)" "${flags[@]}"
 }
 

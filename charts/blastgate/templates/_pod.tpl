@@ -41,6 +41,8 @@ env:
   - name: POD_NAMESPACE
     valueFrom:
       fieldRef: {fieldPath: metadata.namespace}
+  # Huge pages would add some 25 MB to a small process, and save it no measurable time.
+  - {name: MIMALLOC_ALLOW_THP, value: "0"}
 # Polled each second so that a new pod serves at once; a large cluster may take minutes to index.
 startupProbe:
   httpGet: {path: /healthz, port: ops}
