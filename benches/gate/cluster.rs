@@ -7,6 +7,7 @@ use kube::{Client, Config};
 use serde_json::{Value, json};
 
 pub const AGENT: &str = "system:serviceaccount:agents:bench";
+pub const REGISTRATION: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/blastgate";
 pub const MANAGER: &str = "bench";
 
 /// Runs a command that must succeed, and returns its output.
@@ -51,6 +52,10 @@ impl Caller {
         self.send(Method::PATCH, path, patch).await.unwrap()
     }
 
+    pub async fn delete(&self, path: &str) {
+        self.send(Method::DELETE, path, &Value::Null).await.unwrap();
+    }
+
     /// Sends a patch that must be parked, and returns the approval's name.
     pub async fn park(&self, path: &str, patch: &Value) -> String {
         let message = blastgate::k8s::describe(&self.send(Method::PATCH, path, patch).await.unwrap_err());
@@ -70,6 +75,17 @@ impl Caller {
     }
 }
 
+/// A new service account with `role` in every namespace.
+pub async fn account(namespace: &str, name: &str, role: &str) -> Caller {
+    let subject = format!("{namespace}:{name}");
+    run("kubectl", &["-n", namespace, "create", "serviceaccount", name]);
+    run("kubectl", &["create", "clusterrolebinding", name, "--clusterrole", role, "--serviceaccount", &subject]);
+    let mut config = Config::infer().await.unwrap();
+    config.auth_info = Default::default();
+    config.auth_info.token = Some(run("kubectl", &["-n", namespace, "create", "token", name]).trim().to_owned().into());
+    Caller(config.try_into().unwrap())
+}
+
 pub struct Cluster {
     pub admin: Caller,
     pub agent: Caller,
@@ -85,15 +101,8 @@ impl Cluster {
             "--set",
             "budget.writes=1000000,budget.entities=5000,budget.pods=1000000,budget.systems=100,spike.enabled=false",
         ]);
-        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "bench"}});
         let admin = Caller(Client::try_default().await.unwrap());
-        admin.create("/api/v1/namespaces/agents/serviceaccounts", &account).await;
-        run("kubectl", &["create", "clusterrolebinding", "bench", "--clusterrole=blastgate-agent", "--user", AGENT]);
-        let mut config = Config::infer().await.unwrap();
-        config.auth_info = Default::default();
-        config.auth_info.token =
-            Some(run("kubectl", &["-n", "agents", "create", "token", "bench"]).trim().to_owned().into());
-        Self { admin, agent: Caller(config.try_into().unwrap()), state }
+        Self { admin, agent: account("agents", "bench", "blastgate-agent").await, state }
     }
 
     pub async fn namespace(&self, name: &str) {

@@ -1,39 +1,47 @@
 //! CPU per dry-run review over TLS: the gate, and OPA beside it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::Method;
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{AGENT, Cluster},
-    load::Server,
-    measure::table,
+    cluster::{AGENT, Cluster, REGISTRATION},
+    floor::Floor,
+    load::{Server, compare},
+    measure::{size, table},
     objects,
-    opa::Opa,
+    opa::{Opa, Tuning},
 };
 
 const WORKLOADS: usize = 10;
 const REPLICAS: usize = 12;
+/// About the most that etcd stores.
+const LARGEST: usize = 1_500_000;
 
 fn deployments(namespace: &str) -> String {
     format!("/apis/apps/v1/namespaces/{namespace}/deployments")
 }
 
-async fn populate(cluster: &Cluster, namespace: &str) {
+async fn populate(cluster: &Cluster, namespace: &str, workloads: &[Value]) {
     let admin = &cluster.admin;
     cluster.namespace(namespace).await;
-    for n in 0..WORKLOADS {
-        admin.create(&deployments(namespace), &objects::deployment(&format!("api{n}"), REPLICAS)).await;
-        admin.create(&format!("/api/v1/namespaces/{namespace}/services"), &objects::service(&format!("api{n}"))).await;
+    for workload in workloads {
+        admin.create(&deployments(namespace), workload).await;
+        let service = objects::service(workload["metadata"]["name"].as_str().unwrap());
+        admin.create(&format!("/api/v1/namespaces/{namespace}/services"), &service).await;
     }
+    let wanted: u64 = workloads.iter().map(|workload| workload["spec"]["replicas"].as_u64().unwrap()).sum();
     let pods = format!("/api/v1/namespaces/{namespace}/pods");
-    let list = admin.wait(&pods, |list| list["items"].as_array().unwrap().len() == WORKLOADS * REPLICAS).await;
+    let list = admin.wait(&pods, |list| list["items"].as_array().unwrap().len() as u64 == wanted).await;
     let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
     for pod in list["items"].as_array().unwrap() {
         admin.patch(&format!("{pods}/{}/status", pod["metadata"]["name"].as_str().unwrap()), &ready).await;
     }
     let all_ready = |list: &Value| {
-        list["items"].as_array().unwrap().iter().all(|item| item["status"]["availableReplicas"] == REPLICAS)
+        list["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|item| item["status"]["availableReplicas"] == item["spec"]["replicas"])
     };
     admin.wait(&deployments(namespace), all_ready).await;
 }
@@ -55,47 +63,44 @@ async fn cached(cluster: &Cluster) -> Value {
 }
 
 /// Each review holds objects as the real API server defaults and tracks them.
-async fn cases(cluster: &Cluster) -> Vec<(String, Value)> {
+async fn cases(cluster: &Cluster) -> Vec<(&'static str, Value)> {
     let admin = &cluster.admin;
     let update = async |path: &str, patch: Value| {
         objects::review(AGENT, &admin.get(path).await, &admin.patch(&format!("{path}?dryRun=All"), &patch).await)
     };
     let [prod, dev] = ["shop-prod", "shop-dev"].map(|namespace| deployments(namespace) + "/api3");
     let image = json!({"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "registry.example.com/shop/api3:1.42.0"}]}}}});
-    let created = admin
-        .send(Method::POST, &(deployments("shop-dev") + "?dryRun=All"), &objects::deployment("new", 3))
-        .await
-        .unwrap();
+    let create = async |path: &str, object: Value| {
+        objects::review(AGENT, &Value::Null, &admin.create(&format!("{path}?dryRun=All"), &object).await)
+    };
+    let delete = async |path: &str| objects::review(AGENT, &admin.get(path).await, &Value::Null);
     let mut cases = vec![
-        ("Scale a Deployment to zero".to_owned(), update(&prod, json!({"spec": {"replicas": 0}})).await),
-        ("Set a Deployment's image".to_owned(), update(&dev, image).await),
-        ("Delete a Deployment".to_owned(), objects::review(AGENT, &admin.get(&prod).await, &Value::Null)),
-        ("Create a Deployment".to_owned(), objects::review(AGENT, &Value::Null, &created)),
+        ("Scale a Deployment to zero", update(&prod, json!({"spec": {"replicas": 0}})).await),
+        ("Set a Deployment's image", update(&dev, image.clone()).await),
+        ("Set a Deployment's image", update(&(deployments("large-dev") + "/large"), image).await),
+        ("Delete a Deployment", delete(&prod).await),
+        ("Delete a Deployment", delete(&(deployments("large-prod") + "/large")).await),
+        ("Create a Deployment", create(&deployments("shop-dev"), objects::deployment("new", 3)).await),
+        ("Create a Deployment", create(&deployments("shop-prod"), objects::large_deployment("new", 3, LARGEST)).await),
     ];
+    let maps = "/api/v1/namespaces/shop-dev/configmaps";
     for bytes in [500, 50_000, 1_000_000] {
-        let maps = "/api/v1/namespaces/shop-dev/configmaps";
         admin.create(maps, &objects::config_map(&format!("of-{bytes}"), bytes)).await;
-        cases.push((
-            "Change a ConfigMap".to_owned(),
-            update(&format!("{maps}/of-{bytes}"), json!({"data": {"revision": "2"}})).await,
-        ));
+        let change = update(&format!("{maps}/of-{bytes}"), json!({"data": {"revision": "2"}})).await;
+        cases.push(("Change a ConfigMap", change));
     }
+    cases.push(("Create a ConfigMap", create(maps, objects::config_map("new", 1_000_000)).await));
+    cases.push(("Delete a ConfigMap", delete(&format!("{maps}/of-500")).await));
     cases
 }
 
 /// The webhook, at the secret path that is registered now.
-pub async fn gate(cluster: &Cluster) -> Server {
-    let registration =
-        cluster.admin.get("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/blastgate").await;
+pub async fn gate(cluster: &Cluster, pid: u32) -> Server {
+    let registration = cluster.admin.get(REGISTRATION).await;
     let config = &registration["webhooks"][0]["clientConfig"];
     let url: http::Uri = config["url"].as_str().unwrap().parse().unwrap();
     let authority = BASE64_STANDARD.decode(config["caBundle"].as_str().unwrap()).unwrap();
-    Server {
-        pid: cluster.pid("webhook"),
-        address: url.authority().unwrap().to_string(),
-        path: url.path().into(),
-        authority,
-    }
+    Server { pid, address: url.authority().unwrap().to_string(), path: url.path().into(), authority }
 }
 
 fn verdict(response: &Value) -> &'static str {
@@ -107,32 +112,47 @@ fn verdict(response: &Value) -> &'static str {
 }
 
 pub async fn run(cluster: &Cluster) {
-    for namespace in ["shop-prod", "shop-dev"] {
-        populate(cluster, namespace).await;
+    let shop: Vec<_> = (0..WORKLOADS).map(|n| objects::deployment(&format!("api{n}"), REPLICAS)).collect();
+    let large = [objects::large_deployment("large", 1, LARGEST)];
+    for environment in ["prod", "dev"] {
+        populate(cluster, &format!("shop-{environment}"), &shop).await;
+        populate(cluster, &format!("large-{environment}"), &large).await;
     }
-    let (cases, opa) = (cases(cluster).await, Opa::start(cached(cluster).await).await);
+    let (cases, floor) = (cases(cluster).await, Floor::start().await);
+    let opa = Opa::start(cached(cluster).await, Tuning::Speed).await;
     table(
-        "A dry-run review over TLS",
-        &["Request", "Verdict", "Review", "Gate CPU", "OPA CPU", "Ratio", "Gate per second", "OPA per second"],
+        "A dry-run review over TLS (target: 10 times less CPU than OPA, 5 times the throughput)",
+        &[
+            "Request",
+            "Verdict",
+            "Review",
+            "Empty webhook CPU",
+            "Gate CPU",
+            "OPA CPU",
+            "Times less",
+            "Gate per second",
+            "Times more",
+        ],
     );
     for (name, review) in cases {
-        let (ours, theirs) = (gate(cluster).await.cost(&review).await, opa.server.cost(&review).await);
-        assert_eq!(
-            verdict(&ours.response),
-            verdict(&theirs.response),
-            "{name}: {} against {}",
-            ours.response,
-            theirs.response
-        );
+        let gate = gate(cluster, cluster.pid("webhook")).await;
+        let (answer, opa_answer) = (gate.ask(&review).await, opa.server.ask(&review).await);
+        assert_eq!(verdict(&answer), verdict(&opa_answer), "{name}: {answer} against {opa_answer}");
+        let [empty, ours, theirs] = compare([&floor.server, &gate, &opa.server], &review).await;
         println!(
-            "| {name} | {} | {:.1} kB | {} µs | {} µs | {:.1} | {:.0} | {:.0} |",
-            verdict(&ours.response),
-            review.to_string().len() as f64 / 1e3,
-            ours.cpu.as_micros(),
-            theirs.cpu.as_micros(),
-            theirs.cpu.div_duration_f64(ours.cpu),
-            ours.per_second,
-            theirs.per_second
+            "| {name} | {} | {} | {:.0} µs | {:.0} µs | {:.0} µs | {:.1} | {:.0} | {:.1} |",
+            verdict(&answer),
+            size(review.to_string().len()),
+            empty.cpu(),
+            ours.cpu(),
+            theirs.cpu(),
+            theirs.cpu() / ours.cpu(),
+            ours.per_second(),
+            ours.per_second() / theirs.per_second()
         );
+    }
+    // Later parts list the cluster, and should not pay for these.
+    for namespace in ["large-prod", "large-dev"] {
+        cluster.admin.delete(&(deployments(namespace) + "/large")).await;
     }
 }

@@ -5,15 +5,17 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures::future::join_all;
 use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use crate::measure::cpu_time;
+use crate::measure::{Process, cpu_time};
 
 const CONNECTIONS: usize = 16;
-const WARM_UP: Duration = Duration::from_millis(500);
-const MEASURED: Duration = Duration::from_secs(3);
+/// After one more that warms up.
+const TURNS: usize = 4;
+const TURN: Duration = Duration::from_millis(400);
 
 pub struct Server {
     pub pid: u32,
@@ -22,11 +24,27 @@ pub struct Server {
     pub authority: Vec<u8>,
 }
 
+#[derive(Clone, Copy, Default)]
 pub struct Cost {
-    pub cpu: Duration,
-    pub per_second: f64,
-    /// The response in the AdmissionReview, which every answer repeated.
-    pub response: Value,
+    answered: u32,
+    took: Duration,
+    spent: Duration,
+}
+
+impl Cost {
+    /// Microseconds of user and system time for each review.
+    pub fn cpu(self) -> f64 {
+        self.spent.as_secs_f64() * 1e6 / f64::from(self.answered)
+    }
+
+    pub fn per_second(self) -> f64 {
+        f64::from(self.answered) / self.took.as_secs_f64()
+    }
+}
+
+fn request(method: &str, path: &str, body: &str) -> Vec<u8> {
+    let headers = format!("Host: gate\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
+    format!("{method} {path} HTTP/1.1\r\n{headers}\r\n\r\n{body}").into_bytes()
 }
 
 type Connection = BufReader<tokio_rustls::client::TlsStream<tokio::net::TcpStream>>;
@@ -36,7 +54,7 @@ async fn exchange(connection: &mut Connection, request: &[u8]) -> Vec<u8> {
     connection.flush().await.unwrap();
     let (mut line, mut length) = (String::new(), 0);
     connection.read_line(&mut line).await.unwrap();
-    assert!(line.starts_with("HTTP/1.1 200"), "{line}");
+    assert!(line.starts_with("HTTP/1.1 20"), "{line}");
     while line != "\r\n" {
         line.clear();
         connection.read_line(&mut line).await.unwrap();
@@ -61,36 +79,65 @@ impl Server {
         BufReader::new(tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, socket).await.unwrap())
     }
 
-    pub async fn cost(&self, review: &Value) -> Cost {
-        let body = review.to_string();
-        let head = format!(
-            "POST {} HTTP/1.1\r\nHost: gate\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n",
-            self.path,
-            body.len()
-        );
-        let request = (head + &body).into_bytes();
-        let mut connections = futures::future::join_all((0..CONNECTIONS).map(|_| self.connect())).await;
-        let expected = exchange(&mut connections[0], &request).await;
-        let mut drive = async |length: Duration| {
-            let started = Instant::now();
-            let each = connections.iter_mut().map(async |connection| {
-                let mut answered = 0;
-                while started.elapsed() < length {
-                    assert!(exchange(connection, &request).await == expected, "the answer changed under load");
-                    answered += 1;
-                }
-                answered
-            });
-            (futures::future::join_all(each).await.into_iter().sum::<u32>(), started.elapsed())
-        };
-        drive(WARM_UP).await;
-        let before = cpu_time(self.pid);
-        let (answered, took) = drive(MEASURED).await;
-        let response = serde_json::from_slice::<Value>(&expected).unwrap()["response"].take();
-        Cost {
-            cpu: (cpu_time(self.pid) - before) / answered,
-            per_second: f64::from(answered) / took.as_secs_f64(),
-            response,
+    /// Waits until it listens.
+    pub async fn started(self, process: &mut Process) -> Self {
+        while tokio::net::TcpStream::connect(&self.address).await.is_err() {
+            assert!(process.0.try_wait().unwrap().is_none(), "a server exited at its start");
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
+        self
     }
+
+    pub async fn send(&self, method: &str, path: &str, body: &str) -> Vec<u8> {
+        exchange(&mut self.connect().await, &request(method, path, body)).await
+    }
+
+    /// The response in its answer to one review.
+    pub async fn ask(&self, review: &Value) -> Value {
+        serde_json::from_slice::<Value>(&self.send("POST", &self.path, &review.to_string()).await).unwrap()["response"]
+            .take()
+    }
+}
+
+/// One server under load, and what it has done so far.
+struct Load {
+    pid: u32,
+    connections: Vec<Connection>,
+    request: Vec<u8>,
+    expected: Vec<u8>,
+    cost: Cost,
+}
+
+impl Load {
+    async fn drive(&mut self) {
+        let (started, before, request, expected) = (Instant::now(), cpu_time(self.pid), &self.request, &self.expected);
+        let each = self.connections.iter_mut().map(async |connection| {
+            let mut answered = 0;
+            while started.elapsed() < TURN {
+                assert!(exchange(connection, request).await == *expected, "the answer changed under load");
+                answered += 1;
+            }
+            answered
+        });
+        self.cost.answered += join_all(each).await.into_iter().sum::<u32>();
+        self.cost.took += started.elapsed();
+        self.cost.spent += cpu_time(self.pid) - before;
+    }
+}
+
+/// The servers take turns, so that whatever else the machine does falls on them alike.
+pub async fn compare<const N: usize>(servers: [&Server; N], review: &Value) -> [Cost; N] {
+    let mut loads = Vec::new();
+    for server in servers {
+        let mut connections = join_all((0..CONNECTIONS).map(|_| server.connect())).await;
+        let request = request("POST", &server.path, &review.to_string());
+        let expected = exchange(&mut connections[0], &request).await;
+        let mut load = Load { pid: server.pid, connections, request, expected, cost: Cost::default() };
+        load.drive().await;
+        loads.push(Load { cost: Cost::default(), ..load });
+    }
+    for turn in 0..TURNS * N {
+        loads[turn % N].drive().await;
+    }
+    std::array::from_fn(|n| loads[n].cost)
 }

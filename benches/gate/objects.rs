@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::measure::random;
+
 pub fn pod_spec(app: &str) -> Value {
     let probe = json!({"httpGet": {"path": "/healthz", "port": 8080}});
     json!({
@@ -31,11 +33,25 @@ pub fn service(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"selector": {"app": name}, "ports": [{"port": 80}]}})
 }
 
+pub fn word(random: &mut fastrand::Rng, length: std::ops::Range<usize>) -> String {
+    (0..random.usize(length)).map(|_| random.lowercase()).collect()
+}
+
+/// A Deployment that its variables swell to about `bytes`, once the server has tracked their owner.
+pub fn large_deployment(name: &str, replicas: usize, bytes: usize) -> Value {
+    let (mut deployment, mut random) = (deployment(name, replicas), random(name));
+    let variable = |n| json!({"name": format!("SETTING_{n}"), "value": word(&mut random, 10..400)});
+    deployment["spec"]["template"]["spec"]["containers"][0]["env"] = (0..bytes / 308).map(variable).collect();
+    deployment
+}
+
 /// About `bytes` of settings, in files of up to 10 kB.
 pub fn config_map(name: &str, bytes: usize) -> Value {
-    let line = |n: usize| format!("feature.{n}.enabled = {}\n", n.is_multiple_of(3));
-    let file =
-        |n: usize| (format!("part-{n}.conf"), Value::from((0..bytes.min(10_000) / 28).map(line).collect::<String>()));
+    let mut random = random(name);
+    let mut line = |n: usize| format!("feature.{n:03}.{} = {}\n", word(&mut random, 4..11), random.u32(10_000..99_999));
+    let file = |n: usize| {
+        (format!("part-{n}.conf"), Value::from((0..bytes.min(10_000) / 28).map(&mut line).collect::<String>()))
+    };
     let mut data: serde_json::Map<_, _> = (0..bytes.div_ceil(10_000)).map(file).collect();
     data.insert("revision".into(), "1".into());
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})

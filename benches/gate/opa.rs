@@ -1,23 +1,30 @@
 //! `opa run --server` as the same webhook: the default policy, behind an assessment written in Rego.
 
-use std::{
-    process::{Child, Command, Stdio},
-    time::Duration,
-};
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::load::Server;
+use crate::{
+    load::Server,
+    measure::{Process, free_address},
+};
+
+/// Each comparison meets OPA at its best: it can read cached objects quickly, or keep them small.
+#[derive(PartialEq)]
+pub enum Tuning {
+    Speed,
+    Size,
+}
 
 pub struct Opa {
     pub server: Server,
-    process: Child,
+    _process: Process,
     _files: tempfile::TempDir,
 }
 
 impl Opa {
     /// `cached` is `data.kubernetes`: objects by resource, namespace and name, as kube-mgmt keeps them.
-    pub async fn start(cached: Value) -> Self {
+    pub async fn start(cached: Value, tuning: Tuning) -> Self {
         let files = tempfile::tempdir().unwrap();
         let write = |name: &str, content: String| {
             let path = files.path().join(name);
@@ -27,7 +34,7 @@ impl Opa {
         let pair = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let data =
             serde_json::json!({"kubernetes": cached, "settings": blastgate::gate::Settings::default().policy_data()});
-        let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let address = free_address();
         let process = Command::new("opa")
             .current_dir(env!("CARGO_MANIFEST_DIR"))
             .args([
@@ -39,8 +46,7 @@ impl Opa {
                 "--addr",
                 &address,
             ])
-            // Its fastest setting for reading cached objects.
-            .arg("--optimize-store-for-read-speed")
+            .args((tuning == Tuning::Speed).then_some("--optimize-store-for-read-speed"))
             .arg("--tls-cert-file")
             .arg(write("tls.crt", pair.cert.pem()))
             .arg("--tls-private-key-file")
@@ -48,6 +54,7 @@ impl Opa {
             .args(["policy", "benches/gate/admission.rego"])
             .arg(write("data.json", data.to_string()))
             .stdout(Stdio::null())
+            .stderr(Stdio::null())
             .spawn()
             .unwrap();
         let server = Server {
@@ -56,17 +63,7 @@ impl Opa {
             path: "/v0/data/admission/review".into(),
             authority: pair.cert.pem().into(),
         };
-        let mut opa = Self { server, process, _files: files };
-        while tokio::net::TcpStream::connect(&opa.server.address).await.is_err() {
-            assert!(opa.process.try_wait().unwrap().is_none(), "OPA exited");
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-        opa
-    }
-}
-
-impl Drop for Opa {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
+        let mut process = Process(process);
+        Self { server: server.started(&mut process).await, _process: process, _files: files }
     }
 }
