@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use blastgate::{
     engine::{Change, Records, Store, StoreError, Vault},
-    gate::{Delivery, Kind, Occasion, SlackNotice, SlackNoticeSpec, Stored},
+    gate::{Delivery, Kind, Occasion, Run, SlackNotice, SlackNoticeSpec, Stored},
 };
 use futures::{StreamExt, channel::mpsc, stream::BoxStream};
 use jiff::Timestamp;
@@ -94,8 +94,11 @@ impl<K: Kind> Store<K> for Memory<K> {
     }
 }
 
+/// Its entry, its bytes, and when it was put.
+type Item = (String, Vec<u8>, Timestamp);
+
 #[derive(Default)]
-struct Shelf(Mutex<BTreeMap<String, (String, Vec<u8>, Timestamp)>>);
+struct Shelf(Mutex<BTreeMap<String, Item>>);
 
 #[async_trait]
 impl Vault for Shelf {
@@ -175,6 +178,18 @@ pub async fn keeps_the_contract(store: &(dyn Store<SlackNoticeSpec> + 'static), 
     }
     store.delete(name).await.unwrap();
     assert!(is_conflict(store.swap(&mut last).await));
+}
+
+#[tokio::test]
+async fn a_store_by_default_removes_only_the_version_that_was_read() {
+    let (runs, mut run) = (in_memory().runs, Run::first("bot"));
+    runs.create(&mut run).await.unwrap();
+    let old = run.clone();
+    runs.swap(&mut run).await.unwrap();
+    for (read, left) in [(old, 1), (run, 0)] {
+        runs.delete_unchanged(&read).await.unwrap();
+        assert_eq!(runs.list().await.unwrap().len(), left);
+    }
 }
 
 #[tokio::test]

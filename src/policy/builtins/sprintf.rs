@@ -97,8 +97,14 @@ impl<'a> Spec<'a> {
         // A dot at the very end is the verb.
         let precision = (*rest != "." && eat(rest, '.')).then(|| number(rest)).transpose()?;
         let index = eat(rest, '[').then(|| number(rest)).transpose()?;
-        if index.is_some() && (!eat(rest, ']') || rest.starts_with(|c: char| c.is_ascii_digit() || ".[".contains(c))) {
+        if index == Some(0)
+            || index.is_some()
+                && (!eat(rest, ']') || rest.starts_with(|c: char| c.is_ascii_digit() || ".[".contains(c)))
+        {
             return Err(MALFORMED_INDEX);
+        }
+        if rest.starts_with(['#', '*', 'T', 'U', 'O']) {
+            return Err(Fault::Unsupported("%#, %*, %T, %U or %O"));
         }
         // `%+v` asks for field names, not for a sign.
         let plus = flags.contains('+') && !rest.starts_with('v');
@@ -112,7 +118,10 @@ impl<'a> Spec<'a> {
     fn format(&self, verb: char, argument: &Argument) -> Outcome<String> {
         let cased = |text: String| if verb.is_ascii_uppercase() { text.to_ascii_uppercase() } else { text };
         Ok(match (verb, argument) {
-            ('#' | '*' | 'T' | 'U' | 'O', _) => return Err(Fault::Unsupported("%#, %*, %T, %U or %O")),
+            ('q', _) if self.plus => return Err(Fault::Unsupported("%+q")),
+            ('v' | 'g' | 'G', Argument::Float(_)) if self.precision > Some(f64::DIGITS as usize) => {
+                return Err(Fault::Unsupported("%g with more than 15 digits"));
+            }
             ('b' | 'x' | 'X', Argument::Float(_)) => return Err(Fault::Unsupported("a float in binary or hex")),
             ('v' | 's', Argument::Text(text)) => self.pad("", self.cut(text), true),
             ('q', Argument::Text(text)) => self.pad("", &quote(self.cut(text), '"'), true),
@@ -129,7 +138,7 @@ impl<'a> Spec<'a> {
             ('v' | 'd' | 'b' | 'o' | 'x' | 'X', &Argument::Int(int)) => {
                 let (size, least) = (int.unsigned_abs(), self.precision.unwrap_or(1));
                 let digits = match verb {
-                    _ if size == 0 && least == 0 => String::new(),
+                    _ if size == 0 && least == 0 => return Ok(self.pad("", "", false)),
                     'b' => format!("{size:0least$b}"),
                     'o' => format!("{size:0least$o}"),
                     'x' | 'X' => cased(format!("{size:0least$x}")),

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{
     toy::{BOT, set},
-    world::World,
+    world::{World, catch_up},
 };
 
 #[tokio::test]
@@ -69,4 +69,22 @@ async fn a_charge_is_given_back_only_once_its_write_certainly_never_happened() {
         world.advance(&id).await;
     }
     assert_eq!((pods_charged().await, pods_charged().await), (2, 2));
+}
+
+#[tokio::test]
+async fn repeating_a_question_writes_nothing() {
+    let world = World::plain();
+    world.grant(0).await;
+    let id = world.expect("parked", &set("prod/a", 1)).await;
+    world.fail_writes(|kind| kind != "PendingApproval");
+    assert_eq!(world.expect("parked", &set("prod/a", 1)).await, id);
+}
+
+#[tokio::test]
+async fn an_intake_that_is_dropped_leaves_no_watch_running() {
+    let (world, tasks) = (World::plain(), || tokio::runtime::Handle::current().metrics().num_alive_tasks());
+    let before = tasks();
+    drop(world.replica());
+    catch_up().await;
+    assert_eq!(tasks(), before);
 }

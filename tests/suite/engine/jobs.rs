@@ -1,7 +1,7 @@
 //! Work of many writes: one question, then only the steps that were shown.
 
 use blastgate::{
-    engine::{Disposition, Plan},
+    engine::{Assessment, Disposition, InFlight, Material, Plan, Request},
     gate::*,
 };
 use serde_json::json;
@@ -131,6 +131,10 @@ async fn a_job_is_ruled_on_by_its_strictest_step_and_keeps_the_first_reason_of_t
     let answer = world.submit(&foreseeing("prod", set("dev/a", 1).stopping(26))).await;
     assert_eq!(answer.ruling.reasons, ["Changes to anything protected need approval."]);
 
+    world.reconfigure(json!({"approvers": {"namespaces": [{"namespaces": ["prod"], "users": ["ana"]}]}}));
+    let answer = world.submit(&foreseeing("dev", set("prod/a", 1)).stopping(26)).await;
+    assert_eq!(answer.ruling.approvers.unwrap().users, ["ana"]);
+
     world.reconfigure(json!({"policy": {"rules": [{"verdict": "deny", "names": ["a"], "reason": "Not a."}]}}));
     assert_eq!(world.denial(&foreseeing("dev", set("dev/a", 1))).await, "Not a.");
     assert!(stages(&world).await.is_empty());
@@ -171,7 +175,7 @@ async fn a_begun_job_records_its_end_through_a_freeze_but_only_a_few_times() {
     assert_eq!(stages(&world).await, [JobStage::Running]);
     for value in 1..=4 {
         let entry = world.entry(&world.expect("allowed", &closing("prod", value)).await).await;
-        assert_eq!(entry.spec.policy_hash, "");
+        assert_eq!((entry.spec.ruling.verdict, entry.spec.policy_hash.as_str()), (Verdict::Allow, ""));
     }
     world.expect("frozen", &closing("prod", 5)).await;
     assert_eq!((stages(&world).await, world.run().await.used(Meter::Writes)), (vec![JobStage::Ended], 1));
@@ -229,4 +233,31 @@ async fn a_job_that_the_run_has_no_room_for_is_refused_except_in_audit_mode() {
         world.expect("allowed", &vast(key)).await;
     }
     assert_eq!(stages(&world).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_domain_that_cannot_check_a_steps_terms_gets_no_cover_for_it() {
+    struct Unchecked(Write);
+    impl Request for Unchecked {
+        fn actor(&self) -> &Actor {
+            self.0.actor()
+        }
+        fn replays(&self) -> Option<&str> {
+            None
+        }
+        fn assess(&self, in_flight: &InFlight<'_>) -> Assessment {
+            self.0.assess(in_flight)
+        }
+        fn material(&self) -> Material {
+            self.0.material()
+        }
+    }
+    let world = World::plain();
+    approve_and_begin(
+        &world,
+        &start("prod", "job", |plan| plan.job.terms = [(step_code("b"), "prod/b=7".into())].into()),
+    )
+    .await;
+    assert_eq!(world.preview(&part("prod/b", 7)).await, Disposition::Allowed);
+    assert_eq!(world.replica().submit(&Unchecked(part("prod/b", 7))).await.unwrap().disposition.as_str(), "parked");
 }

@@ -43,7 +43,7 @@ impl Reverser for Rewind {
             self.0.lock().extend(payload.as_str().filter(|_| !rehearse).map(String::from));
             let result = serde_json::from_value(reverse["result"].clone()).unwrap_or(UndoResult::Undone);
             let name = &entry.spec.action.target.name;
-            let successor = Some(Successor { was: name.clone(), now: format!("new {name}") });
+            let successor = Some(Successor { was: name.clone(), now: format!("new {name}") }).filter(|_| !rehearse);
             Reversal { successor, ..Reversal::new(&entry.name, result, successors.latest("a")) }
         };
         chain.iter().map(back).collect()
@@ -180,4 +180,25 @@ fn a_target_is_followed_through_every_time_that_it_was_brought_back() {
     let mut successors = Successors::default();
     successors.learn(&[became("a", "b"), became("b", "c")]);
     assert_eq!(["a", "c", "x"].map(|identity| successors.latest(identity)), ["c", "c", "x"]);
+}
+
+#[tokio::test]
+async fn a_line_of_needs_stays_within_its_stage() {
+    let desk = Desk::new();
+    for (name, needs) in [("a", ""), ("b", "a"), ("c", "b"), ("d", "c")] {
+        desk.did(set(&format!("dev/{name}"), 1), json!({"needs": needs})).await;
+    }
+    desk.did(set("dev/late", 1), json!({"stage": 1})).await;
+    desk.undo().await;
+    assert_eq!(desk.rewind.0.lock().last().unwrap(), "dev/late=1");
+}
+
+#[tokio::test]
+async fn an_undo_too_large_to_record_is_refused() {
+    let desk = Desk::new();
+    let entry = desk.world.entry(&desk.did(set("dev/a", 1), json!({})).await).await;
+    for n in 0..MOST_UNDONE {
+        desk.world.records.entries.create(&mut Entry { name: n.to_string(), ..entry.clone() }).await.unwrap();
+    }
+    assert!(desk.refusal(Selection::Run(entry.spec.run)).await.contains("has 2501 writes to undo"));
 }

@@ -1,5 +1,6 @@
-//! Damaged reviews, ledgers and commands, and random updates to objects that a real API server has stored.
+//! Damaged reviews, ledgers, commands and files, and random updates to objects that a real API server has stored.
 
+mod gateway;
 mod ledger;
 mod reviews;
 mod shell;

@@ -36,7 +36,7 @@ pub fn indexed(objects: &[Value]) -> SharedIndex {
 }
 
 pub fn review(target: &Value, operation: &str, old: &Value, new: &Value) -> Value {
-    let kind = with_json(target, |json| Kind::referred_to(json));
+    let kind = with_json(target, Kind::referred_to);
     let request = json!({
         "uid": "review", "operation": operation, "kind": {"kind": kind.name()},
         "resource": {"group": kind.group(), "version": "v1", "resource": kind.resource().plural},

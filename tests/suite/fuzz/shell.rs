@@ -31,7 +31,9 @@ fn whatever_bash_runs_as_a_push_is_flagged() {
     let folder = TempDir::new().unwrap();
     let [bin, cwd, mark] = ["bin", "project", "pushed"].map(|name| folder.path().join(name));
     [&bin, &cwd].iter().for_each(|made| std::fs::create_dir(made).unwrap());
-    std::fs::write(bin.join("git"), format!("#!/bin/sh\n[ \"$1\" != push ] || : >{mark:?}\n")).unwrap();
+    // The real one refuses a flag that it does not know.
+    let git = format!("#!/bin/sh\ncase \"$*\" in *' -'*) ;; *) [ \"$1\" != push ] || : >{mark:?} ;; esac\n");
+    std::fs::write(bin.join("git"), git).unwrap();
     std::fs::set_permissions(bin.join("git"), PermissionsExt::from_mode(0o755)).unwrap();
     let (user_home, gate_home) = (folder.path().join("home"), folder.path().join("gate"));
     let place = Place { cwd: cwd.clone(), project: cwd.clone(), user_home, gate_home, agents: &|| None };

@@ -119,3 +119,17 @@ fn an_agent_is_known_by_each_name_that_settings_and_people_give_it() {
     assert_eq!(["agents/bot", " BOT", bot, "other"].map(|typed| means(typed, bot)), [true, true, true, false]);
     assert_eq!([bot, "robot"].map(settings::short_agent), ["agents/bot", "robot"]);
 }
+
+#[test]
+fn a_freeze_is_in_force_until_its_end() {
+    let spec = FreezeSpec { until: Some(at(10)), ..FreezeSpec::default() };
+    assert_eq!([9, 10, 11].map(|second| spec.in_force(at(second))), [true, false, false]);
+}
+
+#[test]
+fn an_undo_is_stamped_and_anyone_may_leave_it_as_it_is() {
+    let spec = UndoSpec { selection: "a\nb".into(), entries: vec!["e".into()], ..UndoSpec::default() };
+    let undo = Undo::new("u", spec, UndoStatus::default()).begun("ana", at(1)).unwrap();
+    assert_eq!((undo.spec.selection.as_str(), undo.spec.started_at), ("a\\nb", at(1)));
+    assert_eq!(undo.continued(undo.clone(), "bo", at(2)), Ok(UndoStatus::default()));
+}

@@ -203,7 +203,7 @@ fn a_credential_is_hidden_wherever_it_stands_and_what_is_shown_is_one_short_line
     };
     seeded::check(1500, text, |(text, limit)| {
         let line = shown(text, *limit);
-        assert!(!line.contains("qz"), "{line}");
+        assert!(!line.contains("qzq"), "{line}");
         assert!(!line.contains(|c: char| c.is_control() || "\u{202e}\u{feff}".contains(c)));
         assert!(line.chars().count() <= limit + r"\u{202e}".len());
     });

@@ -2,7 +2,9 @@
 
 mod controls;
 mod fuzz;
+mod notices;
 mod records;
+mod spikes;
 mod words;
 
 use blastgate::gate::*;

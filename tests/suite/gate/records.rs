@@ -115,3 +115,63 @@ fn a_run_holds_so_many_jobs_and_steps_and_forgets_only_the_job_that_was_due() {
     assert!(!jobs.forget("big", at(1)) && jobs.forget("big", at(7200)));
     assert_eq!(jobs.iter().count(), 255);
 }
+
+#[test]
+fn a_job_outlasts_its_run_and_a_cut_leaves_its_client_a_last_word() {
+    let (mut run, mut job) = (Run::first("bot"), OpenJob::new("key", "e", JobStage::Running, &[], true, at(0)));
+    assert!(run.status.jobs.is_empty());
+    job.cut_short(at(10));
+    run.status.jobs.add(job);
+    run.touch(&Budget::default(), at(11));
+    assert_eq!(run.status.jobs.get_mut("e").unwrap().until, at(13));
+}
+
+#[test]
+fn only_an_approved_entry_bounces_and_an_ending_has_its_time() {
+    let admission = Admission { at: at(1), attempt: "a".into(), follows: None, revision: "1".into() };
+    let mut entry = Entry { status: Progress::admitted(admission), ..parked() };
+    assert_eq!(step(&entry, Event::Bounced, at(2)), None);
+    assert_eq!(step(&entry, Event::never_landed(), at(2)).unwrap().settled_at, Some(at(2)));
+    let by = "ana".into();
+    entry.status.decisions.push(Decision {
+        decision: Choice::Approved,
+        by,
+        via: Via::Cli,
+        reason: String::new(),
+        at: at(0),
+    });
+    let bounced = step(&entry, Event::Bounced, at(2)).unwrap();
+    assert_eq!((bounced.stage, bounced.admission), (Stage::Executing, None));
+}
+
+#[test]
+fn a_write_is_unattended_unless_a_person_approved_or_granted_it() {
+    let granted = Proposal { grant: Some(GrantUse { name: "g".into(), by: vec![] }), ..Proposal::default() };
+    assert_eq!([Proposal::default(), granted, parked().spec].map(|spec| spec.is_unattended()), [true, false, false]);
+}
+
+fn ticket(id: &str, kind: TicketKind, charged_pods: Option<u64>) -> Ticket {
+    Ticket { key: id.into(), id: id.into(), kind, until: at(60), disrupts: vec![], base: None, charged_pods }
+}
+
+#[test]
+fn a_write_that_has_landed_takes_only_its_own_ticket_with_it() {
+    let mut tickets = Tickets::default();
+    for (id, kind) in [("a1", TicketKind::Admitted), ("a2", TicketKind::Parked), ("b1", TicketKind::Admitted)] {
+        tickets.add(ticket(id, kind, None), at(0));
+    }
+    tickets.landed(&["a".into()]);
+    assert_eq!(tickets.live(at(0)).map(|ticket| &ticket.id).collect::<Vec<_>>(), ["a2", "b1"]);
+}
+
+#[test]
+fn a_ticket_goes_when_it_runs_out_or_if_it_was_charged_once_no_refund_can_come() {
+    let held_at = |second| {
+        let mut tickets = Tickets::default();
+        tickets.add(ticket("free", TicketKind::Admitted, None), at(0));
+        tickets.add(ticket("charged", TicketKind::Admitted, Some(1)), at(0));
+        tickets.add(ticket("new", TicketKind::Admitted, None), at(second));
+        ["free", "charged"].map(|id| tickets.get_mut(id).is_some())
+    };
+    assert_eq!([59, 60, 74, 75].map(held_at), [[true, true], [false, true], [false, true], [false, false]]);
+}

@@ -102,7 +102,7 @@ fn wasm(sections: &[(u8, &[u8])]) -> Vec<u8> {
 const CASES: &[&str] = &[
     r#"[f, sprintf(f, [x])] |
         some f in ["%v", "%s", "%d", "%q", "%f", "%t", "%5v|", "%-6v|", "%06d", "%+d", "% d", "%.2f", "%08.3f",
-            "%.2s", "%.3d", "%e", "%.1E", "%g", "%.3g", "%+v", "%05s", "%c", "%o", "%!", "%é"]
+            "%.2s", "%.3d", "%e", "%.1E", "%g", "%.3g", "%.15g", "%+3.d", "%+v", "%05s", "%c", "%o", "%!", "%é"]
         some x in [0, 65, -42, 2.5, -0.000012345, 1234567.5, 1.0, 1e21, 100000.0, 999.96, "", "héllo", true, null,
             "a\"b\\\n\u0001\u007f\u00a0\u200b\u0301😀", [1, "a", [2.50]], {"b": {3, 1}, "a": {}, 7: set()}]"#,
     r#"sprintf(f, [x]) | some f in ["%x", "%X", "% x", "%04x", "%.1x", "%b"]; some x in [255, -10, "hé", [1]]"#,
@@ -113,7 +113,8 @@ const CASES: &[&str] = &[
     r#"[t, z, time.clock([t, z]), time.date([t, z]), time.weekday([t, z])] |
         some t in [0, -1, 1783677600123456789, 1774746000000000000, 1.5e18, 0.5, 1e19]
         some z in ["", "UTC", "Europe/Berlin", "Asia/Kathmandu", "America/Los_Angeles", "Mars/Olympus"]"#,
-    r#"[time.clock(t), time.date(t), time.weekday(t)] | some t in [1783677600123456789, 1783677600 * 1000000000]"#,
+    r#"[time.clock(t), time.date(t), time.weekday(t)] |
+        some t in [1783677600123456789, 1783677600 * 1000000000, json.unmarshal("[0]")]"#,
     r#"time.add_date(t, d[0], d[1], d[2]) | some t in [1706702400000000001, 1709208000000000000, -1]
         some d in [[0, 1, 0], [1, 0, 0], [0, -14, 45], [0, 0, -366], [400, 0, 0], [0, 0.5, 0]]"#,
     r#"time.add_date(json.unmarshal(json.marshal([time.parse_rfc3339_ns(t[0]), t[1]])), 0, 0, 1) |
@@ -130,7 +131,7 @@ const CASES: &[&str] = &[
     r#"strings.count(a, b) | some a in ["", "aaaé"]; some b in ["", "aa", "é", 1]"#,
     r#"indexof_n(a, b) | some a in ["", "éaaa"]; some b in ["", "aa", "é", 1]"#,
     r#"[p, regex.split(p, s), regex.find_n(p, s, -1), regex.find_n(p, s, 1), regex.replace(s, p, "<$1|${0}x|$$>")] |
-        some p in ["", ",", "a*", `\s+`, `(\w)(\d)?`, `\b`, `[^\d\s]+`, `(?i)B`, "^|$", "(", "{{.}}", "a{2}", `\<`,
+        some p in ["", ",", "a*", `\s+`, `(\w)(\d)?`, `\b`, `[^\d\s]+`, `(?i)B`, "^|$", "(", "{{.}}", "a{2}", "a{2", "a{,2}", `\<`,
             "[[:upper:][]", "[],]", "[a&&b]", `\x{e9}`]
         some s in ["", "baaac", ",a1, é٣\u00a0B,", "{{x}} <[&]>"]"#,
     r#"[s, units.parse(s)] | some s in ["1", "500m", "2000m", "0m", "1.5Gi", "1M", "1mi", "2K", "-0.25", "1e3k", "1E", "3Ei",
@@ -367,6 +368,9 @@ fn a_failed_evaluation_names_its_cause_and_spoils_no_other() {
         (json!({"text": "a", "pattern": r"\pL"}), "a Unicode class is not supported"),
         (json!({"text": "x".repeat(400_000), "pattern": "x+"}), "regex.replace: a value is larger"),
         (json!({"text": "a", "pattern": "(?ii)a"}), "this pattern's syntax is not supported"),
+        (json!({"format": "%+q", "value": "é"}), "%+q is not supported"),
+        (json!({"format": "%.16g", "value": 0.1}), "more than 15 digits is not supported"),
+        (json!({"format": "%[]", "value": 1}), "a malformed argument index is not supported"),
         (json!({"format": "%[1]5d", "value": 1}), "a malformed argument index is not supported"),
         (json!({"haystack": "a".repeat(40_000), "needle": "a".repeat(30_000)}), "so long a search is not supported"),
         (json!({"last": 1_000_000}), "numbers.range_step: a value is larger"),
@@ -429,6 +433,10 @@ fn what_is_not_a_policy_is_refused_with_the_reason() {
         (bundle[..bundle.len() / 2].to_vec(), "bad bundle"),
         (archive("policy.rego", b"package blastgate", "{}"), "it holds no policy.wasm"),
         (archive("policy.wasm", default, "[]"), "data.json is not a JSON object"),
+        (wasm(&[(2, b"\x02\x03env\x06memory\x02\0\x01\x03env\x06memory\x02\0\x01")]), "it imports env.memory"),
+        (wasm(&[(4, b"\x01\x70\0\x81\x80\x04")]), "exceeds table limits"),
+        (vec![0; 8 << 20], "not a .wasm module or a .tar.gz bundle"),
+        (gzip(&vec![0; 16 << 20]), "it holds no policy.wasm"),
         (vec![0; (8 << 20) + 1], "the policy file is larger than 8 MiB"),
         (gzip(&vec![0; (16 << 20) + 1]), "the unpacked bundle is larger than 16 MiB"),
     ] {
