@@ -5,7 +5,7 @@ BIN := $(TOOLS)/bin
 PYTHON := $(TOOLS)-python/bin/python
 SCRIPTS := .ci/run $(wildcard scripts/*.sh kind/*.sh kind/lib/*.sh policy/*.sh examples/*/*.sh)
 
-.PHONY: help tools demo fs-demo test e2e bench chaos image up down generate lint
+.PHONY: help tools demo fs-demo test e2e fuzz mutants bench chaos image up down generate lint
 .PHONY: package check-package check-alerts
 .NOTPARALLEL:
 
@@ -27,6 +27,13 @@ test: tools ## Run every test, against a real API server on loopback
 
 e2e: tools ## Run the cluster tests against the image and the chart, with running pods
 	@scripts/e2e.sh $(ARGS)
+
+fuzz: tools ## Run the seeded tests on FUZZ_SCALE times their usual inputs
+	PATH="$(BIN):$$PATH" FUZZ_SCALE=$(or $(FUZZ_SCALE),100) cargo test --locked --no-fail-fast --lib --test suite -- fuzz:: $(ARGS)
+
+mutants: tools ## Break each guard in turn, and check that a test notices
+	cargo install --quiet --locked --debug --root "$(TOOLS)-mutants" cargo-mutants@27.1.0
+	PATH="$(BIN):$(TOOLS)-mutants/bin:$$PATH" "$(PYTHON)" -B scripts/mutants $(ARGS)
 
 bench: tools ## Measure the release build
 	@scripts/bench.sh $(ARGS)
