@@ -72,7 +72,8 @@ fn a_collection_delete_stops_at_the_cap_and_the_stopped_run_only_counts_what_fol
 
 #[test]
 fn the_agent_is_warned_near_a_cap_and_repeated_reviews_cost_nothing() {
-    let world = World::shared();
+    // A race that other tests' load drew out past five seconds would be charged again.
+    let world = World::alone();
     let (agent, dev) = (world.agent(), world.namespace("dev"));
     let created = agent.send("create", &config_maps(&dev, 40));
     assert_has(&created.stderr, "Warning: blastgate: this run has 10 of 50 entities left");

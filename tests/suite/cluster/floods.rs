@@ -9,17 +9,21 @@ use super::{
 
 #[test]
 fn a_flood_is_counted_in_batches_then_turned_away_and_others_are_served() {
-    let world = World::shared();
+    // Beside other tests, the flood might never outrun the limit.
+    let world = World::alone();
     let (agent, other, prod, dev) = (world.agent(), world.agent(), world.namespace("prod"), world.namespace("dev"));
     let waiting = parked_as(agent.kubectl(&format!("-n {prod} create configmap asked")));
     let run =
         || world.admin.get(&format!("agentruns --field-selector spec.agent={}", agent.username))["items"][0].take();
 
-    let (batch, mut sent) = (config_maps(&prod, 500), 0);
+    let (batch, mut sent) = (config_maps(&prod, 500), 500);
+    let flood = || agent.send("create --validate=false", &batch).refused("Not executed");
+    flood();
     let answers = eventually("the limit", || {
-        sent += 500;
-        let answers = agent.send("create --validate=false", &batch).refused("Not executed");
-        answers.contains("(RateLimited)").then_some(answers)
+        sent += 1500;
+        let answers =
+            std::thread::scope(|senders| [(); 3].map(|()| senders.spawn(flood)).map(|one| one.join().unwrap()));
+        answers.into_iter().find(|answers| answers.contains("(RateLimited)"))
     });
     assert_has(&answers, "the limit is 1000 in a row, then 20 a second");
     other.kubectl(&format!("-n {dev} create configmap served")).ok();

@@ -23,7 +23,7 @@ impl World {
         Self::holding(Turn::shared())
     }
 
-    /// Runs with no other test, so it may call `install` and `stop`.
+    /// Runs with no other test, so it may call `install` and `stop`, and has the cores to itself.
     pub fn alone() -> Self {
         Self::holding(Turn::alone())
     }
