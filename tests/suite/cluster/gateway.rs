@@ -190,8 +190,10 @@ fn an_approved_post_is_sent_by_the_gateway(world: &World, gate: &Installed) {
     let agent = world.agent();
     let session = Session::open(&gate.url, &token(world, &agent, "--audience blastgate-slack"));
     let id = parked(session.call("slack_propose_post", json!({"channel": CHANNEL, "text": "All clear."})));
+    let posted = || gate.slack.workspace().messages.iter().map(|message| message.text.clone()).collect::<Vec<_>>();
+    assert!(posted().is_empty());
     assert_eq!(world.approve(&id)["phase"], "Executed");
-    gate.slack.card(&["All clear."]);
+    assert_eq!(posted(), ["All clear."]);
 }
 
 /// One install serves all of these, since each would hold up the whole suite.
