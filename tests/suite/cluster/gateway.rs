@@ -205,7 +205,7 @@ fn the_charts_gateway_proves_its_callers_and_shares_the_webhooks_records() {
     let world = World::alone();
     assert!(!world.admin.exists(&format!("{OWN} deployment/blastgate-mcp")));
     let gate = Installed::start(&world, host, json!({"budget": {"writes": 2}}));
+    only_an_agents_own_token_opens_its_own_tools(&world, &gate);
     calls_and_kubectl_share_approvals_meters_and_undo(&world, &gate);
     an_approved_post_is_sent_by_the_gateway(&world, &gate);
-    only_an_agents_own_token_opens_its_own_tools(&world, &gate);
 }
