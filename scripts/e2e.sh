@@ -18,6 +18,7 @@ export CLUSTER_BACKEND
 if [[ $CLUSTER_BACKEND == node ]]; then scripts/node-packages.sh; fi
 scripts/browser.sh
 scripts/agent-env.sh
+scripts/mcp-tools.sh
 # On the node, Chromium shares a network with the pods, and drops its requests whenever one starts or stops.
 if [[ $CLUSTER_BACKEND == node ]] && ! (($#)); then set -- cluster:: --skip cluster::page::; fi
 
