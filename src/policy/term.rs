@@ -171,3 +171,16 @@ impl Parser<'_> {
         self.eat(close).then_some(items)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Number;
+
+    #[test]
+    fn numbers_are_ordered_by_value() {
+        let number = |text: &str| Number(text.into());
+        assert!(number("0.25") < number("0.5"));
+        assert!(number("-0") == number("0"));
+        assert!(number("9007199254740992") < number("9007199254740993"));
+    }
+}
