@@ -28,7 +28,7 @@ pub use runtime::cache_in;
 
 /// The rule that a module must export, as `opa build -e` names it.
 pub const ENTRYPOINT: &str = "blastgate/decision";
-/// How long one evaluation may run.
+/// How much processor time one evaluation may use.
 pub const TIME_LIMIT: Duration = Duration::from_millis(100);
 /// How many bytes one instance may hold, its data and input included.
 pub const MEMORY_LIMIT: usize = 64 << 20;

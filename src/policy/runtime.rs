@@ -6,11 +6,12 @@ use std::sync::{LazyLock, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use wasmtime::{Cache, CacheConfig, Config, Engine, Store};
+use rustix::time::{ClockId, clock_gettime};
+use wasmtime::{Cache, CacheConfig, Config, Engine, Store, UpdateDeadline};
 
 use super::LoadError;
 
-/// A deadline is late by at most this much.
+/// How often a running guest looks at the clock.
 const TICK: Duration = Duration::from_millis(20);
 
 static RUNTIME: LazyLock<Result<Runtime, LoadError>> = LazyLock::new(Runtime::start);
@@ -53,10 +54,17 @@ impl Runtime {
         Ok(Self { engine, ticker: ticker.thread().clone() })
     }
 
-    /// Interrupts the guest in `store` after `limit`, for as long as the result is held.
+    /// Interrupts the guest in `store` once it has used `limit` of processor time, for as long as the result is held.
+    /// Time spent waiting for a core does not count, or a busy machine would change verdicts.
     pub fn deadline<T>(&self, store: &mut Store<T>, limit: Duration) -> Deadline {
-        // One more, because the first tick may be about to fall.
-        store.set_epoch_deadline((limit.as_millis() / TICK.as_millis()) as u64 + 1);
+        // Reading this clock is a system call, so the count starts at the first tick, which few evaluations see.
+        let mut first_tick = None;
+        store.epoch_deadline_callback(move |_| {
+            let now = clock_gettime(ClockId::ThreadCPUTime);
+            let used = Duration::try_from(now - *first_tick.get_or_insert(now))?;
+            Ok(if used < limit { UpdateDeadline::Continue(1) } else { UpdateDeadline::Interrupt })
+        });
+        store.set_epoch_deadline(1);
         if RUNNING.fetch_add(1, Ordering::SeqCst) == 0 {
             self.ticker.unpark();
         }
@@ -82,5 +90,29 @@ fn tick(engine: &Engine) {
         }
         thread::sleep(TICK);
         engine.increment_epoch();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `(module (func (export "f")))`
+    const RETURNS_AT_ONCE: &[u8] =
+        b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x07\x05\x01\x01f\0\0\x0a\x04\x01\x02\0\x0b";
+
+    #[test]
+    fn a_guest_is_not_charged_for_time_off_the_processor() {
+        let runtime = Runtime::get().unwrap();
+        let module = wasmtime::Module::from_binary(&runtime.engine, RETURNS_AT_ONCE).unwrap();
+        let mut store = Store::new(&runtime.engine, ());
+        let instance = wasmtime::Instance::new(&mut store, &module, &[]).unwrap();
+        let function = instance.get_typed_func::<(), ()>(&mut store, "f").unwrap();
+
+        let _deadline = runtime.deadline(&mut store, crate::policy::TIME_LIMIT);
+        for _ in 0..3 {
+            thread::sleep(2 * crate::policy::TIME_LIMIT);
+            function.call(&mut store, ()).unwrap();
+        }
     }
 }

@@ -7,8 +7,7 @@ fn an_instance_is_kept_unless_it_has_grown_or_enough_are_idle() {
     let policy = Policy::new(Module::embedded().unwrap(), &json!({})).unwrap();
     let idle_after = |padding: usize| {
         let input = json!({"padding": "x".repeat(padding)});
-        // A busy machine can miss the deadline, which drops the instance for another reason.
-        assert!((0..10).any(|_| policy.evaluate::<Value>(&input, Timestamp::UNIX_EPOCH).is_ok()));
+        policy.evaluate::<Value>(&input, Timestamp::UNIX_EPOCH).unwrap();
         policy.idle.lock().len()
     };
     assert_eq!([0, 500_000, 5 << 20, 0].map(idle_after), [1, 1, 0, 1]);

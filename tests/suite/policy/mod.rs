@@ -57,15 +57,7 @@ impl Sources {
 }
 
 fn evaluate(policy: &Policy, input: Value) -> Result<Option<Value>, EvalError> {
-    evaluate_at(policy, &input, NOW)
-}
-
-/// An unoptimised build on a busy machine can miss the deadline; a runaway policy always does.
-fn evaluate_at(policy: &Policy, input: &Value, now: Timestamp) -> Result<Option<Value>, EvalError> {
-    (0..10)
-        .map(|_| policy.evaluate(input, now))
-        .find(|result| result != &Err(EvalError::Timeout))
-        .unwrap_or(Err(EvalError::Timeout))
+    policy.evaluate(&input, NOW)
 }
 
 fn refusal(bytes: &[u8]) -> String {
@@ -284,7 +276,7 @@ fn the_change_window_example_extends_the_default() {
     let bundle = std::fs::read(sources.0.path().join("bundle.tar.gz")).unwrap();
     let policy = Policy::new(Module::compile(&bundle).unwrap(), &json!({})).unwrap();
     let input = json!({"action": {"verb": "scale", "scope": "prod"}, "blastRadius": {"protection": "Protected"}});
-    let at = |now| evaluate_at(&policy, &input, now).unwrap().unwrap();
+    let at = |now| policy.evaluate::<Value>(&input, now).unwrap().unwrap();
     assert_eq!(at(NOW)["verdict"], "deny");
     assert!(at(NOW)["reasons"][0].as_str().unwrap().contains("Monday to Thursday"));
     assert_eq!(at(NOW - jiff::SignedDuration::from_hours(24))["verdict"], "require_approval");
