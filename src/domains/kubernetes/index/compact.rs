@@ -55,19 +55,43 @@ impl<T: Shared> Pool<T> {
     }
 }
 
-pub struct ByUid(pub Arc<Object>);
+/// A set of objects, in order of uid. Most are so small that a hash table would be twice the size,
+/// and making room in the largest takes less time than parsing the newcomer.
+#[derive(Default)]
+pub struct Members(Vec<Arc<Object>>);
 
-pub type Members = HashSet<ByUid>;
+impl Members {
+    fn find(&self, uid: Uid) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&uid, |member| member.uid)
+    }
 
-pub fn objects(members: &Members) -> impl Iterator<Item = &Object> {
-    members.iter().map(|member| &*member.0)
+    pub fn insert(&mut self, object: &Arc<Object>) {
+        let Err(at) = self.find(object.uid) else { return };
+        if self.0.len() == self.0.capacity() {
+            self.0.reserve_exact(self.0.len() / 4 + 2);
+        }
+        self.0.insert(at, object.clone());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.0.iter().map(Arc::as_ref)
+    }
 }
 
 /// Removes `uid` from a set of members, and the set if that empties it. Says whether it did.
 pub fn leave<K: Eq + Hash>(sets: &mut HashMap<K, Members>, key: &K, uid: Uid) -> bool {
-    let emptied = sets.get_mut(key).is_some_and(|members| members.remove(&uid) && members.is_empty());
-    emptied && sets.remove(key).is_some()
+    let Some(members) = sets.get_mut(key) else { return false };
+    if let Ok(at) = members.find(uid) {
+        members.0.remove(at);
+    }
+    members.is_empty() && sets.remove(key).is_some()
 }
+
+pub struct ByUid(pub Arc<Object>);
 
 impl Borrow<Uid> for ByUid {
     fn borrow(&self) -> &Uid {

@@ -1,8 +1,10 @@
 //! Reads an object's JSON into what the index keeps. Watches, direct reads and reviews all come through here.
 
+use std::borrow::Cow;
+
 use super::{
-    Amount, Autoscaler, Binding, Budget, Detail, Family, GitOps, Kind, Lines, Object, Owner, Pod, Reference, Role,
-    Rule, Selector, Strategy, Subject, Uid, Volume, Workload, uses::uses,
+    Amount, Autoscaler, Binding, Budget, Conduct, Detail, Family, GitOps, Kind, Lines, Object, Owner, Pod, Reference,
+    Role, Rule, Selector, Strategy, Subject, Uid, Volume, Workload, uses::uses,
 };
 use crate::{
     domains::kubernetes::{helm, json::Json},
@@ -75,7 +77,7 @@ fn detail(kind: &Kind, namespace: &str, object: Json<'_>) -> Detail {
                 .items()
                 .any(|c| c.get("type").str() == "Ready" && c.get("status").str() == "True"),
             finished: ["Succeeded", "Failed"].contains(&status.get("phase").str()),
-            uses: uses(spec),
+            uses: uses(spec).chain(first_image(spec)).collect(),
         }),
         _ if kind.is_workload() => Detail::Workload(Box::new(workload(kind, object))),
         Kind::ControllerRevision => Detail::Revision(template_fingerprint(object.at("data.spec.template"))),
@@ -117,9 +119,13 @@ fn detail(kind: &Kind, namespace: &str, object: Json<'_>) -> Detail {
     }
 }
 
+/// It names an agent's release. Templates go without, so that a workload's revisions can share what they use.
+fn first_image(spec: Json<'_>) -> Option<(&str, Cow<'_, str>)> {
+    Some(("image", spec.get("containers").items().next()?.get("image").as_str()?.into()))
+}
+
 fn workload(kind: &Kind, object: Json<'_>) -> Workload {
     let (spec, template) = (object.get("spec"), kind.pod_template(object));
-    let retention = spec.get("persistentVolumeClaimRetentionPolicy");
     let selector = spec.get("selector");
     Workload {
         replicas: match kind {
@@ -136,8 +142,16 @@ fn workload(kind: &Kind, object: Json<'_>) -> Workload {
             Selector::of(selector)
         },
         pod_labels: Lines::of(template.at("metadata.labels")),
-        uses: uses(template.get("spec")),
+        uses: uses(template.get("spec")).collect(),
         template: if *kind == Kind::ReplicaSet { template_fingerprint(template) } else { 0 },
+        conduct: conduct(kind, object).into(),
+    }
+}
+
+fn conduct(kind: &Kind, object: Json<'_>) -> Conduct {
+    let (spec, template) = (object.get("spec"), kind.pod_template(object));
+    let retention = spec.get("persistentVolumeClaimRetentionPolicy");
+    Conduct {
         first_ordinal: spec.at("ordinals.start").count().unwrap_or(0),
         claim_templates: spec
             .get("volumeClaimTemplates")

@@ -15,7 +15,9 @@ use crate::{
 };
 
 /// Every kind is listed at once, and a page of pods is in memory twice over while it is read.
-pub(super) const PAGE: u32 = 250;
+pub(super) const PAGE: u32 = 125;
+/// The allocator's own default.
+const PURGE_DELAY_MS: std::ffi::c_long = 1000;
 const DISCOVERY_RETRY: Duration = Duration::from_secs(30);
 const DIRECT_READS_AT_ONCE: usize = 4;
 
@@ -165,12 +167,20 @@ impl Cluster {
                 }
                 _ => {}
             }
+            let was_listing = feed.listed.is_some();
             feed.apply(change);
-            // The allocator would keep the buffers of earlier pages, which come to a quarter of a large index.
-            if feed.listed.as_ref().is_some_and(|listed| listed.len() % PAGE as usize == 1) {
-                mimalloc::collect(true);
+            if feed.listed.is_some() != was_listing {
+                self.tune_allocator();
             }
         }
+    }
+
+    /// Freed memory is kept for a moment, which spares large reviews their page faults. While lists are read,
+    /// that would add the buffers of many pages to the peak.
+    fn tune_allocator(&self) {
+        let index = self.index.write();
+        let delay = if index.stale.iter().any(Kind::is_core) { 0 } else { PURGE_DELAY_MS };
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, delay);
     }
 }
 

@@ -34,6 +34,15 @@ const COMMON_KEYS: [&str; 24] = [
 /// No valid label key holds any of these.
 const MARKS: &str = "!#$%&()*+,:;<>?@[]^`{|}~";
 
+/// Pods nearly all have these, and selectors nearly never do.
+const SELDOM_SELECTED: [&str; 5] = [
+    "app.kubernetes.io/version",
+    "app.kubernetes.io/managed-by",
+    "helm.sh/chart",
+    "controller-revision-hash",
+    "apps.kubernetes.io/pod-index",
+];
+
 fn abbreviated(key: &str) -> &str {
     COMMON_KEYS.iter().position(|common| *common == key).map_or(key, |at| &MARKS[at..=at])
 }
@@ -49,7 +58,8 @@ pub struct Lines(pub(super) ArcStr);
 impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Lines {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
         let mut text = String::with_capacity(256);
-        for (key, value) in pairs {
+        // Not every name in a pod is validated, and a line break would forge another line.
+        for (key, value) in pairs.into_iter().filter(|(_, value)| !value.as_ref().contains('\n')) {
             text.extend([abbreviated(key.as_ref()), "=", value.as_ref(), "\n"]);
         }
         Self(text.into())
@@ -61,7 +71,12 @@ impl Lines {
         labels.fields().map(|(key, value)| (key, value.str())).collect()
     }
 
-    pub(super) fn lines(&self) -> impl Iterator<Item = &str> + Clone {
+    /// The labels by which it pays to look pods up.
+    pub(super) fn selective(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.pairs().filter(|(key, _)| !SELDOM_SELECTED.contains(key))
+    }
+
+    fn lines(&self) -> impl Iterator<Item = &str> + Clone {
         self.0.split_terminator('\n')
     }
 
@@ -99,7 +114,7 @@ struct Expression {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selector {
     pub(super) equal: Lines,
-    expressions: Vec<Expression>,
+    expressions: Box<[Expression]>,
     /// An absent selector matches nothing, where an empty one matches everything.
     present: bool,
 }
@@ -107,7 +122,7 @@ pub struct Selector {
 impl Selector {
     /// From a plain map, as on a Service, where empty means none.
     pub fn of_map(map: Json<'_>) -> Self {
-        Self { equal: Lines::of(map), expressions: Vec::new(), present: map.size() > 0 }
+        Self { equal: Lines::of(map), expressions: Box::default(), present: map.size() > 0 }
     }
 
     pub fn of(selector: Json<'_>) -> Self {

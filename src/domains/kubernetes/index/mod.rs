@@ -32,26 +32,27 @@ pub use labels::{Lines, Selector};
 pub use object::*;
 
 use self::{
-    compact::{ByName, ByUid, Members, Pool, leave, objects},
+    compact::{ByName, ByUid, Members, Pool, leave},
     pods::Pods,
 };
 use crate::gate::settings::service_account;
 
 pub type SharedIndex = Arc<parking_lot::RwLock<Index>>;
 
+/// Nearly all are owners and nodes, so the larger ones are boxed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Link {
     Owner(Uid),
     Node(ArcStr),
-    Subject(Subject),
+    Subject(Box<Subject>),
     /// Bindings of any service account in this namespace.
     AccountsOf(Box<str>),
     /// The role that a binding grants, or the Service behind a route.
-    Names(Reference),
+    Names(Box<Reference>),
     /// The namespace and name of the Flux HelmRelease that installed it.
-    FluxRelease(Box<str>, Box<str>),
+    FluxRelease(ArcStr, ArcStr),
     /// An entry in a GitOps object's inventory.
-    Manages(Reference),
+    Manages(Box<Reference>),
     /// The custom kind that it is, or that owns it.
     Custom(Kind),
 }
@@ -61,19 +62,21 @@ fn links(object: &Object) -> Vec<Link> {
     let kinds = object.owners.iter().map(|owner| &owner.kind).chain([&object.kind]);
     links.extend(kinds.filter(|kind| !kind.is_core()).cloned().map(Link::Custom));
     match &object.detail {
-        Detail::GitOps(gitops) if !gitops.remote => links.extend(gitops.inventory.iter().cloned().map(Link::Manages)),
+        Detail::GitOps(gitops) if !gitops.remote => {
+            links.extend(gitops.inventory.iter().cloned().map(Box::new).map(Link::Manages))
+        }
         Detail::Pod(pod) => links.extend((!pod.node.is_empty()).then(|| Link::Node(pod.node.clone()))),
-        Detail::Route(services) => links.extend(services.iter().cloned().map(Link::Names)),
-        Detail::Autoscaler(autoscaler) => links.push(Link::Names(autoscaler.target.clone())),
+        Detail::Route(services) => links.extend(services.iter().cloned().map(Box::new).map(Link::Names)),
+        Detail::Autoscaler(autoscaler) => links.push(Link::Names(autoscaler.target.clone().into())),
         Detail::Binding(binding) => {
-            links.push(Link::Names(binding.role.clone()));
+            links.push(Link::Names(binding.role.clone().into()));
             for subject in &binding.subjects {
                 let home = match subject {
                     Subject::User(name) => service_account(name).map(|(namespace, _)| namespace),
                     Subject::Group(name) => name.strip_prefix("system:serviceaccounts:"),
                 };
                 links.extend(home.map(|namespace| Link::AccountsOf(namespace.into())));
-                links.push(Link::Subject(subject.clone()));
+                links.push(Link::Subject(subject.clone().into()));
             }
         }
         _ => {}
@@ -96,10 +99,11 @@ struct Space {
 #[derive(Default)]
 pub struct Index {
     spaces: HashMap<ArcStr, Space>,
-    by_uid: Members,
+    by_uid: HashSet<ByUid>,
     linked: HashMap<Link, Members>,
     texts: Pool<ArcStr>,
     families: Pool<Arc<Family>>,
+    conducts: Pool<Arc<Conduct>>,
     rights_version: u64,
     /// Kinds that are held, but may be missing objects.
     pub stale: HashSet<Kind>,
@@ -117,7 +121,10 @@ impl Index {
         self.families.share(&mut object.family);
         let repeated: &mut [&mut ArcStr] = match &mut object.detail {
             Detail::Pod(pod) => &mut [&mut pod.node, &mut pod.uses.0],
-            Detail::Workload(set) => &mut [&mut set.pod_labels.0, &mut set.uses.0, &mut set.selector.equal.0],
+            Detail::Workload(set) => {
+                self.conducts.share(&mut set.conduct);
+                &mut [&mut set.pod_labels.0, &mut set.uses.0, &mut set.selector.equal.0]
+            }
             Detail::Service(selector) => &mut [&mut selector.equal.0],
             Detail::Budget(budget) => &mut [&mut budget.selector.equal.0],
             _ => &mut [],
@@ -142,7 +149,7 @@ impl Index {
         self.remove(object.uid);
         self.rights_version += u64::from(Kind::RBAC.contains(&object.kind));
         for link in links(&object) {
-            self.linked.entry(link).or_default().insert(ByUid(object.clone()));
+            self.linked.entry(link).or_default().insert(&object);
         }
         let space = self.spaces.entry(object.namespace.clone()).or_default();
         space.pods.insert(&object);
@@ -213,7 +220,7 @@ impl Index {
     }
 
     pub fn everything(&self) -> impl Iterator<Item = &Object> {
-        objects(&self.by_uid)
+        self.by_uid.iter().map(|held| &*held.0)
     }
 
     pub fn in_namespace<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a Object> + use<'a> {
@@ -221,7 +228,7 @@ impl Index {
     }
 
     fn members<'a>(&'a self, link: &Link) -> impl Iterator<Item = &'a Object> + use<'a> {
-        self.linked.get(link).into_iter().flat_map(objects)
+        self.linked.get(link).into_iter().flat_map(Members::objects)
     }
 
     pub fn children(&self, owner: Uid) -> impl Iterator<Item = &Object> {
@@ -233,7 +240,7 @@ impl Index {
     }
 
     pub fn bindings_of<'a>(&'a self, subject: Subject) -> impl Iterator<Item = &'a Object> + use<'a> {
-        self.members(&Link::Subject(subject))
+        self.members(&Link::Subject(subject.into()))
     }
 
     pub fn bindings_of_accounts_in<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a Object> + use<'a> {
@@ -242,16 +249,16 @@ impl Index {
 
     /// The bindings of a role, the routes to a Service, or the autoscalers of a workload.
     pub fn naming<'a>(&'a self, target: &Object) -> impl Iterator<Item = &'a Object> + use<'a> {
-        self.members(&Link::Names(target.reference()))
+        self.members(&Link::Names(target.reference().into()))
     }
 
     pub fn installed_by<'a>(&'a self, release: &Object) -> impl Iterator<Item = &'a Object> + use<'a> {
-        self.members(&Link::FluxRelease((*release.namespace).into(), (*release.name).into()))
+        self.members(&Link::FluxRelease(release.namespace.clone(), (*release.name).into()))
     }
 
     /// The GitOps objects that list `object` in their inventory.
     pub fn managers_of<'a>(&'a self, object: &Object) -> impl Iterator<Item = &'a Object> + use<'a> {
-        self.members(&Link::Manages(object.reference()))
+        self.members(&Link::Manages(object.reference().into()))
     }
 
     /// The instances of a custom kind, and whatever names one as its owner.

@@ -113,7 +113,7 @@ pub struct Pod {
 }
 
 /// A number of pods, or a share of them.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Amount {
     Count(u64),
     Percent(u64),
@@ -141,10 +141,24 @@ pub struct Workload {
     pub replicas: Option<u64>,
     pub selector: Selector,
     pub pod_labels: Lines,
-    /// As for a pod.
+    /// As for a pod, without the image.
     pub uses: Lines,
     /// A ReplicaSet's template fingerprint.
     pub template: u64,
+    pub(super) conduct: Arc<Conduct>,
+}
+
+impl std::ops::Deref for Workload {
+    type Target = Conduct;
+
+    fn deref(&self) -> &Conduct {
+        &self.conduct
+    }
+}
+
+/// How a workload treats its pods. Most have the defaults, which the index holds once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Conduct {
     pub first_ordinal: u64,
     pub claim_templates: Vec<Box<str>>,
     pub deletes_claims_when_scaled: bool,
@@ -157,7 +171,7 @@ pub struct Workload {
 }
 
 /// How a change of template reaches the pods.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Strategy {
     pub recreates: bool,
     /// Paused, or waiting for each pod to be deleted.

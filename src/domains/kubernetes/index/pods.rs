@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::{
     Lines, Object, Selector,
-    compact::{ByUid, Members, leave, objects},
+    compact::{Members, leave},
 };
 
 #[derive(PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -25,13 +25,13 @@ impl Group {
 #[derive(Default)]
 pub struct Pods {
     groups: HashMap<Arc<Group>, Members>,
-    /// Each group, under the code of each of its labels. `None` only ever starts a range.
+    /// Each group, under the code of each of its selective labels. `None` only ever starts a range.
     labelled: BTreeSet<(u64, Option<Arc<Group>>)>,
 }
 
 /// Labels that share a code cost a look at more groups, and change no answer.
 fn codes(labels: &Lines) -> impl Iterator<Item = u64> {
-    labels.lines().map(|line| foldhash::quality::FixedState::default().hash_one(line))
+    labels.selective().map(|label| foldhash::quality::FixedState::default().hash_one(label))
 }
 
 impl Pods {
@@ -42,7 +42,7 @@ impl Pods {
         if members.is_empty() {
             self.labelled.extend(codes(&pod.labels).map(|code| (code, Some(group.clone()))));
         }
-        members.insert(ByUid(pod.clone()));
+        members.insert(pod);
     }
 
     pub fn remove(&mut self, pod: &Object) {
@@ -83,10 +83,13 @@ impl Pods {
         candidates
             .filter(|group| selector.matches(&group.labels))
             .filter_map(|group| self.groups.get(group))
-            .flat_map(objects)
+            .flat_map(Members::objects)
     }
 
     pub fn using<'a>(&'a self, key: &'a str, name: &'a str) -> impl Iterator<Item = &'a Object> {
-        self.groups.iter().filter(move |(group, _)| group.uses.has(key, name)).flat_map(|(_, members)| objects(members))
+        self.groups
+            .iter()
+            .filter(move |(group, _)| group.uses.has(key, name))
+            .flat_map(|(_, members)| members.objects())
     }
 }

@@ -79,7 +79,11 @@ fn a_relist_drops_what_went_meanwhile_and_is_stale_until_it_ends() {
 #[test]
 fn selectors_match_as_kubernetes_does() {
     let mut index = Index::default();
-    for (name, labels) in [("a", json!({"app": "x", "tier": "web"})), ("b", json!({"app": "x"})), ("c", json!({}))] {
+    for (name, labels) in [
+        ("a", json!({"app": "x", "tier": "web", "helm.sh/chart": "x-1"})),
+        ("b", json!({"app": "x"})),
+        ("c", json!({})),
+    ] {
         index.put(extracted(&pod(name, labels)));
     }
     let expression = |operator, values: Value| json!({"matchExpressions": [{"key": "tier", "operator": operator, "values": values}]});
@@ -89,6 +93,8 @@ fn selectors_match_as_kubernetes_does() {
         (json!({"matchLabels": {"app": "x"}}), "ab"),
         (json!({"matchLabels": {"app": "x", "tier": "web"}}), "a"),
         (json!({"matchLabels": {"app": "x", "tier": "db"}}), ""),
+        (json!({"matchLabels": {"helm.sh/chart": "x-1"}}), "a"),
+        (json!({"matchLabels": {"app": "x", "helm.sh/chart": "x-2"}}), ""),
         (expression("In", json!(["web", "db"])), "a"),
         (expression("NotIn", json!(["web"])), "bc"),
         (expression("Exists", json!(null)), "a"),

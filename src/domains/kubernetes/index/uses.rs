@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::Lines;
 use crate::domains::kubernetes::json::Json;
 
 /// Capabilities that give a container a way onto its node.
 const HOST_CAPABILITIES: [&str; 8] =
     ["ALL", "SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "SYS_BOOT", "DAC_READ_SEARCH", "BPF", "MAC_ADMIN"];
 
-pub(super) fn uses(spec: Json<'_>) -> Lines {
+pub(super) fn uses(spec: Json<'_>) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
     let mut found: Vec<(&str, Cow<'_, str>)> = Vec::with_capacity(8);
     let account = spec.get("serviceAccountName").or(spec.get("serviceAccount")).as_str();
     found.push(("account", account.filter(|name| !name.is_empty()).unwrap_or("default").into()));
@@ -21,7 +20,7 @@ pub(super) fn uses(spec: Json<'_>) -> Lines {
             }
             "imagePullSecrets" => found.extend(value.items().map(|secret| ("secret", secret.get("name").str().into()))),
             "containers" | "initContainers" | "ephemeralContainers" => {
-                value.items().for_each(|c| container_uses(c, field == "containers", &mut found))
+                value.items().for_each(|c| container_uses(c, &mut found))
             }
             "volumes" => value
                 .items()
@@ -40,14 +39,12 @@ pub(super) fn uses(spec: Json<'_>) -> Lines {
         }
     }
     found.dedup();
-    // Not every one of these names is validated, and a line break would forge another line.
-    found.into_iter().filter(|(_, value)| !value.contains('\n')).collect()
+    found.into_iter()
 }
 
-fn container_uses<'a>(container: Json<'a>, is_main: bool, found: &mut Vec<(&str, Cow<'a, str>)>) {
+fn container_uses<'a>(container: Json<'a>, found: &mut Vec<(&str, Cow<'a, str>)>) {
     for (field, value) in container.fields() {
         match field {
-            "image" if is_main => found.push(("image", value.str().into())),
             "env" => value.items().for_each(|variable| source_uses(variable.get("valueFrom"), found)),
             "envFrom" => value.items().for_each(|source| source_uses(source, found)),
             "securityContext" => {
