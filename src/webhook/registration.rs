@@ -27,6 +27,8 @@ use crate::{
 const ROTATE_AFTER_MS: u64 = 5 * 60 * 1000;
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 const RIGHTS_POLL: Duration = Duration::from_millis(25);
+/// The comment that parts the chart's match condition into who is gated and what is not.
+const EXEMPTIONS: &str = "// Exemptions";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Registration {
@@ -116,11 +118,11 @@ fn borrowed_entry(gate: &Value, namespaces: &BTreeSet<String>) -> Option<Value> 
     let mut entry = gate.clone();
     entry["name"] = BORROWED_WEBHOOK.into();
     let agent = entry["matchConditions"].as_array_mut()?.iter_mut().find(|condition| condition["name"] == "agent")?;
+    let (is_agent, exemptions) = agent["expression"].as_str()?.split_once(EXEMPTIONS)?;
     agent["expression"] = format!(
         "(!has(request.userInfo.uid) || request.userInfo.uid == \"\") && has(request.userInfo.username)\n\
-         && {}.exists(prefix, request.userInfo.username.startsWith(prefix))\n&& !({})",
+         && {}.exists(prefix, request.userInfo.username.startsWith(prefix))\n&& !({is_agent})\n{EXEMPTIONS}{exemptions}",
         json!(prefixes),
-        agent["expression"].as_str()?
     )
     .into();
     Some(entry)

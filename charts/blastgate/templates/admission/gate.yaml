@@ -18,23 +18,24 @@ webhooks:
         resources: ["*/*"]
         operations: [CREATE, UPDATE, DELETE, CONNECT]
         scope: "*"
-    # These run for every write in the cluster, and an error would refuse it:
-    # test for each field that can be absent.
+    # This runs for every write in the cluster, and an error would refuse it: test for each field that can be absent.
+    # It is one condition because the API server evaluates all of them, whatever the first one says.
+    # - `blastgate explain` marks its dry runs by giving the flag twice.
+    # - The Leases in kube-system elect the control plane's leaders, so they are never exempt.
+    # - The webhook copies the exemptions into its `borrowed` entry, where the guard takes a prefix in double quotes
+    #   for a borrowed account's.
     matchConditions:
-      # `blastgate explain` marks its dry runs by giving the flag twice.
       - name: agent
         expression: |-
-          ({{ include "blastgate.cel.isAgent" . | indent 10 | trim }})
+          (({{ include "blastgate.cel.isAgent" . | indent 10 | trim }})
           || (has(request.dryRun) && request.dryRun
             && has(request.options) && request.options != null
-            && has(request.options.dryRun) && size(request.options.dryRun) == 2)
-      # The Leases in kube-system elect the control plane's leaders, so they are never exempt.
-      - name: not-exempt
-        expression: |-
-          !(request.resource.group in ["authorization.k8s.io", "authentication.k8s.io"]
-            || (request.resource.resource == "events" && request.resource.group in ["", "events.k8s.io"])
-            || (request.resource.resource == "leases" && request.resource.group == "coordination.k8s.io"
-              && request.operation in ["CREATE", "UPDATE"]
-              && has(request.namespace) && request.namespace != "kube-system"
+            && has(request.options.dryRun) && size(request.options.dryRun) == 2))
+          // Exemptions
+          && !(request.resource.group in ['authorization.k8s.io', 'authentication.k8s.io']
+            || (request.resource.resource == 'events' && request.resource.group in ['', 'events.k8s.io'])
+            || (request.resource.resource == 'leases' && request.resource.group == 'coordination.k8s.io'
+              && request.operation in ['CREATE', 'UPDATE']
+              && has(request.namespace) && request.namespace != 'kube-system'
               && has(request.userInfo.username)
-              && request.userInfo.username.startsWith("system:serviceaccount:" + request.namespace + ":")))
+              && request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':')))
