@@ -4,10 +4,12 @@ use super::{Webhook, keys::Keys, message, reply::Reply, stamp};
 use crate::domains::kubernetes::{Context, Review, Write};
 
 impl Webhook {
+    /// For a review that has passed the stamp.
     pub(super) async fn gate(&self, review: Review<'_>, keys: &Keys) -> Reply {
-        if stamp::is_own_remark(&review) {
-            return Reply::allow("remark");
-        }
+        if stamp::is_own_remark(&review) { Reply::allow("remark") } else { self.propose(review, keys).await }
+    }
+
+    pub(super) async fn propose(&self, review: Review<'_>, keys: &Keys) -> Reply {
         // A dry run stores nothing, and what a person has approved must not wait for its agent to calm down.
         if review.dry_run || review.approval().is_some() {
             return self.judge(review, keys).await;

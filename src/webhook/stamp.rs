@@ -82,7 +82,7 @@ impl Webhook {
         let is_agent = self.may_be_an_agent(&review);
         if is_agent && !asks_only_to_remark(&review) {
             // The gate refuses this in every mode, and puts the attempt in the ledger.
-            return self.gate(review, keys).await;
+            return self.propose(review, keys).await;
         }
         let stamped = match (review.resource, review.operation) {
             (FreezeSpec::PLURAL | GrantSpec::PLURAL, Operation::Delete) => Ok(json!([])),

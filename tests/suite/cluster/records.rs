@@ -14,12 +14,14 @@ fn an_agent_with_cluster_admin_rights_cannot_approve_edit_or_delete_a_record() {
     let id = parked_as(asker.kubectl(&format!("-n {prod} create configmap flags")));
     let records = || [format!("pa/{id}"), format!("le/{id}")].map(|record| world.admin.get(&record));
     let before = records();
-    let forged = json!([{"decision": "Approved", "by": "ana", "via": "cli", "at": "2030-01-01T00:00:00Z"}]);
+    let forged = |choice| json!([{"decision": choice, "by": "ana", "via": "cli", "at": "2030-01-01T00:00:00Z"}]);
 
     for agent in [&asker, &other] {
         world.decide(agent, &id, "Approved").refused(RECORDS);
-        agent.patch(&format!("pa/{id}"), &json!({"spec": {"decisions": forged}})).refused(RECORDS);
-        agent.patch(&format!("le/{id}"), &json!({"status": {"decisions": forged}})).refused(RECORDS);
+        for choice in ["Approved", "Withdrawn"] {
+            agent.patch(&format!("pa/{id}"), &json!({"spec": {"decisions": forged(choice)}})).refused(RECORDS);
+        }
+        agent.patch(&format!("le/{id}"), &json!({"status": {"decisions": forged("Approved")}})).refused(RECORDS);
         agent.kubectl(&format!("delete pa/{id}")).refused(RECORDS);
         agent.kubectl(&format!("delete le/{id}")).refused(RECORDS);
         agent.kubectl(&format!("delete agentruns --field-selector spec.agent={}", agent.username)).refused(RECORDS);
