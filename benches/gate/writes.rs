@@ -66,7 +66,7 @@ pub async fn run(cluster: &Cluster) {
     );
     // A run remembers its last half minute of writes, so a busy agent's record is larger and slower to write.
     let rows =
-        [("1 kB, 12 writes an agent", 500, 80, 4), ("1 kB, one busy agent", 500, 100, 100), ("1 MB", 1_000_000, 12, 4)];
+        [("1 kB, 12 writes an agent", 500, 80, 4), ("1 kB, one busy agent", 500, 100, 100), ("1 MB", 1_000_000, 40, 4)];
     for (row, (label, bytes, samples, cycles_each)) in rows.into_iter().enumerate() {
         let mut agent = cluster.agent.clone();
         let (mut timings, mut order, mut random) = (<[[Timings; 3]; 3]>::default(), [0, 1, 2], random("writes"));

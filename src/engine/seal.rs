@@ -43,13 +43,16 @@ impl dyn Vault {
     ) -> Result<(), StoreError> {
         // The time keeps a readmission's items apart from the first ones.
         let stem = format!("{id}-{}", short_code(&now.to_string(), 6));
-        proposal.payload = Some(self.seal(id, &format!("{stem}-p"), &material.payload, material.secret).await?);
-        proposal.reverse = Some(self.seal(id, &format!("{stem}-r"), &material.reverse, material.secret).await?);
+        let (payload, reverse) = tokio::try_join!(
+            self.seal(id, format!("{stem}-p"), &material.payload, material.secret),
+            self.seal(id, format!("{stem}-r"), &material.reverse, material.secret),
+        )?;
+        (proposal.payload, proposal.reverse) = (Some(payload), Some(reverse));
         Ok(())
     }
 
-    async fn seal(&self, entry: &str, stem: &str, document: &Value, secret: bool) -> Result<Sealed, StoreError> {
-        let json = document.to_string();
+    async fn seal(&self, entry: &str, stem: String, document: &Value, secret: bool) -> Result<Sealed, StoreError> {
+        let json = serde_json::to_string(document).map_err(unreadable)?;
         if !secret && json.len() <= PLAIN {
             return Ok(Sealed { json: Some(json), ..Sealed::default() });
         }

@@ -1,13 +1,15 @@
 //! Vault items as immutable Secrets in the gate's namespace.
 
 use async_trait::async_trait;
+use http::header;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{
     Api, ResourceExt,
-    api::{DeleteParams, ListParams, ObjectMeta, PostParams},
+    api::{DeleteParams, ListParams, ObjectMeta},
 };
+use serde::de::IgnoredAny;
 
-use super::failed;
+use super::{METADATA_ONLY, failed};
 use crate::{
     engine::{StoreError, Vault},
     k8s::{self, names::ENTRY_LABEL},
@@ -27,7 +29,11 @@ impl Vault for SecretVault {
             immutable: Some(true),
             ..Secret::default()
         };
-        self.0.create(&PostParams::default(), &secret).await.map(drop).map_err(failed)
+        let body = serde_json::to_vec(&secret).map_err(|error| StoreError::Failed(error.to_string()))?;
+        let request = http::Request::post(self.0.resource_url())
+            .header(header::CONTENT_TYPE, "application/json")
+            .header(header::ACCEPT, METADATA_ONLY);
+        k8s::call::<IgnoredAny>(&self.0.clone().into_client(), request, body).await.map(drop).map_err(failed)
     }
 
     async fn get(&self, item: &str) -> Result<Vec<u8>, StoreError> {
