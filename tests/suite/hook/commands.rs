@@ -102,6 +102,7 @@ fn destructive_and_outward_commands_ask() {
         rm --recursive "$DIR"
         rm -{r,f} build
         ls | xargs rm -r
+        find logs -type f -print0 | xargs -0 rm -f
         find logs -name '*.log' -delete
         find logs -type f -exec /bin/rm {} +
         git clean -fdx

@@ -116,6 +116,10 @@ impl Shell<'_, '_> {
                     Some(slot) => filled(rest, slot),
                     None => [rest, &[UNKNOWN.into()]].concat(),
                 };
+                // As with `find`, the list can be a whole tree's files.
+                if removes(&words) {
+                    self.found.delete_tree(&self.scope.cwd.join(UNKNOWN.to_string()));
+                }
                 self.run(&words, None);
             }
             _ => self.run(rest, command.input),
@@ -184,8 +188,7 @@ impl Shell<'_, '_> {
         for clause in tests.split(|word| among(word, "; +")) {
             let Some(at) = clause.iter().position(|word| among(word, "-exec -execdir -ok -okdir")) else { continue };
             let inner = filled(&clause[at + 1..], "{}");
-            deletes |=
-                inner.first().is_some_and(|program| among(super::programs::base_name(program), "rm unlink shred"));
+            deletes |= removes(&inner);
             runs = true;
             self.in_subshell(|shell| shell.run(&inner, None));
         }
@@ -204,6 +207,10 @@ impl Shell<'_, '_> {
             }
         }
     }
+}
+
+fn removes(command: &[String]) -> bool {
+    command.first().is_some_and(|program| among(super::programs::base_name(program), "rm unlink shred"))
 }
 
 fn names_a_file(word: &str) -> bool {
