@@ -65,6 +65,8 @@ impl Announcer {
             } else if line.event == names::GAP {
                 tracing::error!(reason = %line.reason, "lines are missing from the ledger");
                 self.metrics.gaps.inc();
+            } else if line.event == names::RUN_STOPPED {
+                self.metrics.stopped_runs.inc();
             }
             if let Some(notice) = notice(line).filter(|_| line.at > recent) {
                 let _ = self.notices.try_send(notice);

@@ -25,6 +25,7 @@ pub struct Metrics {
     journal_bytes: Gauge,
     journal_seq: Gauge,
     pub gaps: Counter,
+    pub stopped_runs: Counter,
     pub upkeep: Tally,
 }
 
@@ -47,6 +48,7 @@ impl Metrics {
         for (name, help, counter) in [
             ("journal_failures", "Failed tries to open or write the ledger file", &metrics.upkeep.journal_failures),
             ("journal_gaps", "Times that the ledger file was found short of its anchor", &metrics.gaps),
+            ("stopped_runs", "Runs that were stopped at a cap", &metrics.stopped_runs),
             ("pruned_entries", "Ledger entries removed from the cluster", &metrics.upkeep.pruned),
         ] {
             registry.register(name, help, counter.clone());

@@ -17,7 +17,7 @@ tests:
       - {series: 'blastgate_agent_bypass_rights{risk="any"}', values: 0+0x30}
       - {series: 'blastgate_reviews_total{result="denied"}', values: 0+9x30}
       - {series: 'blastgate_outcomes_total{outcome="executed"}', values: 0+9x30}
-      - {series: 'blastgate_outcomes_total{outcome="blast_radius_exhausted"}', values: 3+0x30}
+      - {series: blastgate_stopped_runs_total, values: 3+0x30}
       - series: 'apiserver_admission_webhook_rejection_count{name="gate.blastgate.io", error_type="no_error"}'
         values: 0+9x30
     promql_expr_test:
@@ -35,7 +35,7 @@ tests:
       - {series: 'blastgate_spike{action="frozen"}', values: 1+0x30}
       - {series: 'blastgate_spike{action="reported"}', values: 1+0x30}
       - {series: 'blastgate_reviews_total{result="error"}', values: 0+9x30}
-      - {series: 'blastgate_outcomes_total{outcome="blast_radius_exhausted"}', values: 0+0x24 1+0x5}
+      - {series: blastgate_stopped_runs_total, values: 0+0x24 1+0x5}
       - series: 'apiserver_admission_webhook_rejection_count{name="gate.blastgate.io", error_type="calling_webhook_error"}'
         values: 0+9x30
     promql_expr_test:

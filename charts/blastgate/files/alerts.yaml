@@ -69,7 +69,7 @@ groups:
           summary: blastgate has not renewed its certificate, which expires within 14 days
           description: The webhook's log names the cause.
       - alert: BlastgateRunStopped
-        expr: increase(blastgate_outcomes_total{outcome="blast_radius_exhausted"}[15m]) > 0
+        expr: increase(blastgate_stopped_runs_total[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: An agent's run was stopped at a cap
