@@ -181,8 +181,9 @@ class Checker:
                 yield Breach.UNBALANCED, f"{entry}: {len(story.proposed)} proposals, {len(story.settled)} endings"
         for mark, stories in self.by_mark.items():
             executions = self.executions(mark)
-            if self.gated[mark] and not executions:
-                yield Breach.MISREPORTED, f"{mark} landed, and ended as {[story.outcome for story in stories]}"
+            if self.gated[mark] > len(executions):
+                endings = [story.outcome for story in stories]
+                yield Breach.MISREPORTED, f"{mark} landed {self.gated[mark]} times, and ended as {endings}"
             if not self.evidence.landings[mark] and any(s.settled[0]["evidence"]["confirmed"] for s in executions):
                 yield Breach.MISREPORTED, f"{mark} never landed, and is a confirmed execution"
 

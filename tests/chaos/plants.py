@@ -84,6 +84,13 @@ def plants(found: Checker) -> Iterator[tuple[str, Breach, Callable[[Evidence], o
             return [line | {"outcome": outcome}]
 
         yield f"a write is wrongly said to have {what}", Breach.MISREPORTED, ending(entry, misreport)
+
+    def land_a_failed_repeat(e: Evidence) -> None:
+        failed = {"id": f"{allowed_entry}-again", "outcome": "exec_error"}
+        rewrite(e, lambda line: [line, line | failed] if line["id"] == allowed_entry else [line])
+        e.landings.update([allowed])
+
+    yield "a repeat lands, and is said to have failed", Breach.MISREPORTED, land_a_failed_repeat
     yield "a person's write fails", Breach.BYSTANDER, lambda e: e.requests.append(Request("person", "", 0, 0, 500))
     yield "a controller's write fails", Breach.BYSTANDER, lambda e: e.audit.append(replace(own, code=403, received=0))
     yield "etcd's history lacks a write", Breach.BLIND, lambda e: e.landings.pop(replay.mark)
