@@ -157,6 +157,14 @@ impl Run {
         run.closed_by.is_none() && (current || run.stopped.is_some())
     }
 
+    /// After this, the record holds nothing that bears on a verdict. A stop never lapses.
+    pub fn matters_until(&self) -> Option<Timestamp> {
+        let run = &self.status;
+        let tickets = run.tickets.live(run.last_active_at).map(|ticket| ticket.until);
+        let ends = tickets.chain(run.grants.values().map(|count| count.until)).chain([run.last_active_at + LONGEST]);
+        ends.max().filter(|_| run.stopped.is_none())
+    }
+
     /// Readies the run for a proposal at `now`, opening a new one if the last has closed.
     pub fn touch(&mut self, budget: &Budget, now: Timestamp) {
         if !self.is_open(now) {

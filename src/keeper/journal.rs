@@ -95,15 +95,16 @@ impl Journal {
         let _anchoring = AbortOnDropHandle::new(tokio::spawn(anchoring));
         let mut pause = TICK;
         loop {
-            let Err(error) = match self.open().await {
+            let followed = match self.open().await {
                 Ok((volume, scribe)) => {
                     pause = TICK;
                     self.follow(volume, scribe).await
                 }
                 Err(error) => Err(error),
             };
-            self.failed(&error);
             self.written.send_modify(|written| written.length = None);
+            let Err(error) = followed else { continue };
+            self.failed(&error);
             tokio::time::sleep(pause).await;
             pause = LONGEST_PAUSE.min(2 * pause);
         }
@@ -147,7 +148,8 @@ impl Journal {
         Ok((volume, scribe))
     }
 
-    async fn follow(&mut self, mut volume: Volume, mut scribe: Scribe) -> anyhow::Result<std::convert::Infallible> {
+    /// Ends after a rotation, so that a new scribe states again the facts whose lines went.
+    async fn follow(&mut self, mut volume: Volume, mut scribe: Scribe) -> anyhow::Result<()> {
         let mut entries = self.sources.entries().ready_chunks(BATCH);
         let mut facts = self.sources.facts().ready_chunks(BATCH);
         let mut ticks = tokio::time::interval(TICK);
@@ -168,7 +170,12 @@ impl Journal {
                     continue;
                 }
                 Some((order, reply)) = self.rotations.recv(), if behind == 0 => {
-                    let _ = reply.send(block_in_place(|| self.rotate(&order, &mut volume, &mut scribe)));
+                    let removed = block_in_place(|| self.rotate(&order, &mut volume, &mut scribe));
+                    let is_shorter = matches!(removed, Ok(1..));
+                    let _ = reply.send(removed);
+                    if is_shorter {
+                        return Ok(());
+                    }
                     Vec::new()
                 }
                 _ = ticks.tick() => Vec::new(),

@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Tally, journal::Handle};
 use crate::{
     engine::{Records, Store},
-    gate::{ApprovalPhase, Outcome, Period, Settings, Undo, UndoSpec},
+    gate::{ApprovalPhase, Outcome, Period, Settings, Stored, Undo, UndoSpec},
     ledger::{Chronicled, Ended},
 };
 
@@ -40,10 +40,12 @@ fn surplus(ended: &HashMap<String, Ended>, open: usize, settings: &Settings, now
         age(end) > YOUNGEST && !stands
     };
     let (executed, others): (Vec<_>, Vec<_>) = ended.iter().partition(|(_, end)| end.outcome == Outcome::Executed);
-    // Undo needs executed entries, so only their own number pushes them out. The others get the room that is left.
+    let (audited, capped) = executed.into_iter().partition(|(_, end)| end.audited);
+    // Undo needs executed entries, so nothing that comes without a cap may push them out.
     let mut room = settings.ledger.max_entries;
     let mut surplus = Vec::new();
-    for mut group in [executed, others] {
+    for (mut group, reserved) in [(capped, 0), (audited, 0), (others, open)] {
+        room = room.saturating_sub(reserved);
         group.sort_unstable_by_key(|(_, end)| std::cmp::Reverse(end.at));
         for (id, end) in group {
             if may_go(end) && (room == 0 || age(end) > settings.ledger.retention.0) {
@@ -52,7 +54,6 @@ fn surplus(ended: &HashMap<String, Ended>, open: usize, settings: &Settings, now
                 room = room.saturating_sub(1);
             }
         }
-        room = room.saturating_sub(open);
     }
     surplus
 }
@@ -89,8 +90,9 @@ impl Pruner {
         }
         if sweep || !removed.is_empty() {
             self.sweep_vault(&removed, now).await?;
-            self.remove_expired(&self.records.grants, |grant| Some(grant.expires_at), now).await?;
-            self.remove_expired(&self.records.freezes, |freeze| freeze.until, now).await?;
+            self.remove_expired(&self.records.grants, |grant| Some(grant.spec.expires_at), now).await?;
+            self.remove_expired(&self.records.freezes, |freeze| freeze.spec.until, now).await?;
+            self.remove_expired(&self.records.runs, |run| Some(run.matters_until()? + retention.0), now).await?;
             self.sweep_undos(retention, now).await?;
         }
         failure
@@ -161,14 +163,12 @@ impl Pruner {
     async fn remove_expired<K: Chronicled>(
         &self,
         store: &Arc<dyn Store<K>>,
-        end: fn(&K) -> Option<Timestamp>,
+        end: impl Fn(&Stored<K>) -> Option<Timestamp>,
         now: Timestamp,
     ) -> anyhow::Result<()> {
         for record in store.list().await? {
             let fact = K::fact(&record, true);
-            if end(&record.spec).is_some_and(|end| end < now)
-                && self.journal.ask(move |scribe| scribe.knows(&fact)).await?
-            {
+            if end(&record).is_some_and(|end| end < now) && self.journal.ask(move |scribe| scribe.knows(&fact)).await? {
                 // Somebody may have extended it since it was listed.
                 store.delete_unchanged(&record).await?;
             }
@@ -184,10 +184,16 @@ mod tests {
 
     /// Which go, of entries given as outcome and age in seconds, when at most three are wanted for a day.
     fn pruned(entries: &[(Outcome, i64)], open: usize) -> Vec<usize> {
+        pruned_of(entries.iter().map(|(outcome, age)| end(*outcome, *age)), open)
+    }
+
+    fn end(outcome: Outcome, age: i64) -> Ended {
+        Ended { outcome, at: at(-age), parked: false, audited: false }
+    }
+
+    fn pruned_of(ends: impl Iterator<Item = Ended>, open: usize) -> Vec<usize> {
         let settings = Settings::parse(r#"{"ledger": {"maxEntries": 3, "retention": "1d"}}"#).unwrap();
-        let ended = entries.iter().enumerate();
-        let ended =
-            ended.map(|(n, (outcome, age))| (n.to_string(), Ended { outcome: *outcome, at: at(-age), parked: false }));
+        let ended = ends.enumerate().map(|(n, end)| (n.to_string(), end));
         let mut ids: Vec<_> =
             surplus(&ended.collect(), open, &settings, at(0)).iter().map(|(id, _)| id.parse().unwrap()).collect();
         ids.sort();
@@ -206,6 +212,12 @@ mod tests {
         let mut entries = vec![(Executed, 9000), (Executed, 8000), (DeniedPolicy, 100), (ExecError, 200)];
         entries.extend([(DeniedPolicy, 5); 100]);
         assert_eq!(pruned(&entries, 50), [2, 3]);
+    }
+
+    #[test]
+    fn no_flood_in_audit_mode_pushes_out_a_capped_agents_execution() {
+        let audited = [300, 200, 100].map(|age| Ended { audited: true, ..end(Executed, age) });
+        assert_eq!(pruned_of([end(Executed, 9000)].into_iter().chain(audited), 0), [1]);
     }
 
     #[test]

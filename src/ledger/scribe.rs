@@ -23,6 +23,7 @@ pub struct Ended {
     pub outcome: Outcome,
     pub at: Timestamp,
     pub parked: bool,
+    pub audited: bool,
 }
 
 struct Open {
@@ -106,8 +107,9 @@ impl Scribe {
                 }
             }
             (names::SETTLED, Some(outcome), _) => {
-                self.open.remove(id);
-                self.ended.insert(id.to_owned(), Ended { outcome, at: line.at, parked: line.expires_at.is_some() });
+                let audited = self.open.remove(id).is_some_and(|open| open.warrant.audit);
+                let ended = Ended { outcome, at: line.at, parked: line.expires_at.is_some(), audited };
+                self.ended.insert(id.to_owned(), ended);
             }
             (.., "") => {}
             (.., ENDED) => drop(self.facts.remove(id)),

@@ -7,7 +7,7 @@ use crate::gate::{Choice, Mode, Verdict};
 pub struct Warrant {
     agent: String,
     verdict: Verdict,
-    audit: bool,
+    pub audit: bool,
     granted: bool,
     needed: usize,
     approvers: Vec<String>,

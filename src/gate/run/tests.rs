@@ -55,6 +55,19 @@ fn a_run_closes_when_idle_or_old() {
 }
 
 #[test]
+fn a_run_matters_while_it_could_be_open_or_holds_a_question_a_grants_count_or_a_stop() {
+    let budget = Budget { denials: 1, ..Budget::default() };
+    let mut run = opened(&budget);
+    assert_eq!(run.matters_until(), Some(at(14_400)));
+    run.status.tickets.add(Ticket { until: at(20_000), ..charged("a", 0) }, at(0));
+    assert_eq!(run.matters_until(), Some(at(20_000)));
+    run.status.grants.insert("g".into(), GrantCount { uses: 1, until: at(30_000) });
+    assert_eq!(run.matters_until(), Some(at(30_000)));
+    run.count_denial(&budget, at(1));
+    assert_eq!(run.matters_until(), None);
+}
+
+#[test]
 fn a_stop_outlasts_time_and_closing_until_a_person_resumes() {
     let budget = Budget { denials: 2, ..Budget::default() };
     let mut run = opened(&budget);

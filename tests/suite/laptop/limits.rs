@@ -2,7 +2,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use blastgate::{engine::REFUSAL_BURST, gate::Entry};
+use blastgate::{
+    engine::REFUSAL_BURST,
+    gate::{Entry, Run},
+};
 use jiff::SignedDuration;
 
 use super::support::*;
@@ -16,6 +19,25 @@ fn only_calls_that_are_not_let_through_count_towards_the_rate_limit() {
     assert!(parked >= REFUSAL_BURST as usize, "turned away after {parked}");
     let runs = laptop.runtime.block_on(laptop.home.records().runs.list()).unwrap();
     assert_eq!((runs[0].status.refused_attempts, runs[0].status.proposals), (1, u64::from(REFUSAL_BURST) + 501));
+}
+
+#[test]
+fn the_run_of_an_agent_that_has_long_been_idle_is_removed_unless_it_is_stopped() {
+    for (writes, left) in [(2, 0), (1, 1)] {
+        let laptop = Laptop::with(&format!("{{ledger: {{retention: 1s}}, budget: {{writes: {writes}}}}}"));
+        assert_eq!(["a", "b"].map(|target| laptop.call("dev", target).executed()), [true, left == 0]);
+        let runs = laptop.home.records().runs;
+        let listed = || laptop.runtime.block_on(runs.list()).unwrap();
+        laptop.run("serve --once").ok();
+        let age = |run: &mut Run| {
+            run.status.last_active_at -= SignedDuration::from_hours(5);
+            run.status.tickets = Default::default();
+            true
+        };
+        laptop.runtime.block_on(runs.update(&listed()[0].name, age)).unwrap();
+        laptop.run("serve --once").ok();
+        assert_eq!(listed().len(), left);
+    }
 }
 
 #[test]
@@ -41,7 +63,9 @@ fn the_file_sheds_what_is_archived_and_pruned_and_the_parts_verify_together() {
         let log = laptop.path("serve.log");
         let _serving = Running(laptop.command("serve").stderr(std::fs::File::create(&log).unwrap()).spawn().unwrap());
         until(outcome, || std::fs::read_to_string(&log).unwrap().contains(outcome));
-        std::fs::read_to_string(laptop.home.ledger()).unwrap()
+        let file = || std::fs::read_to_string(laptop.home.ledger()).unwrap();
+        until("the line of the policy in force", || file().contains(r#""event":"policy""#));
+        file()
     };
     assert!(rotate(&format!("1:{}", "f".repeat(64)), false, "is not the head of a copy").starts_with(&first));
     assert!(rotate(&head, true, "no longer needed").starts_with(&first), "the spike rule needs these days");
@@ -52,5 +76,5 @@ fn the_file_sheds_what_is_archived_and_pruned_and_the_parts_verify_together() {
     assert!(laptop.call("dev", "new").executed());
     laptop.verifies_with(&["proposed=2 executed=1", "after="]);
     let second = laptop.run(&format!("ledger export --after {head}")).ok();
-    assert_has(&verified(&(first + &second), &format!("--head {head}")), "proposed=3 executed=2");
+    assert_has(verified(&(first + &second), &format!("--head {head}")), "proposed=3 executed=2");
 }
