@@ -54,7 +54,9 @@ pub struct Material {
 pub trait Request: Sync {
     fn actor(&self) -> &Actor;
     /// The entry that this request claims to be the replay of.
-    fn replays(&self) -> Option<&str>;
+    fn replays(&self) -> Option<&str> {
+        None
+    }
     /// May be called again, when another of the agent's writes gets in first.
     fn assess(&self, in_flight: &InFlight<'_>) -> Assessment;
     fn material(&self) -> Material;

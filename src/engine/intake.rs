@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::OwnedMutexGuard;
 
 use super::{
-    ATTEMPTS, Answer, Disposition, Mirror, Records, Request, Rules, StoreError,
+    AGENTS_REMEMBERED, ATTEMPTS, Answer, Disposition, Mirror, Records, Request, Rules, StoreError,
     jobs::JobTurn,
     rejoin::Rejoined,
     routing::{Case, Route, Situation},
@@ -79,13 +79,21 @@ impl Intake {
 
     pub async fn submit(&self, request: &dyn Request) -> Result<Answer, StoreError> {
         for attempt in 0..ATTEMPTS {
-            let turn = self.turns.lock().entry(request.actor().username.clone()).or_default().clone();
+            let turn = self.turn_of(&request.actor().username);
             match self.try_submit(request, turn.lock_owned().await).await {
                 Err(StoreError::Conflict) => tokio::time::sleep(Duration::from_millis(attempt.min(10) as u64)).await,
                 done => return self.follow_job(&request.actor().username, done?).await,
             }
         }
         Err(StoreError::Conflict)
+    }
+
+    fn turn_of(&self, agent: &str) -> Arc<tokio::sync::Mutex<Option<Run>>> {
+        let mut turns = self.turns.lock();
+        if turns.len() >= AGENTS_REMEMBERED && !turns.contains_key(agent) {
+            turns.retain(|_, turn| Arc::strong_count(turn) > 1);
+        }
+        turns.entry(agent.to_owned()).or_default().clone()
     }
 
     async fn try_submit(&self, request: &dyn Request, mut turn: Turn) -> Result<(Answer, Option<JobTurn>), StoreError> {
@@ -186,7 +194,7 @@ impl Case<'_> {
 
     pub(super) fn admission(&self, revision: &str) -> Admission {
         let (attempt, follows) = (self.assessment.attempt.clone(), self.assessment.follows.clone());
-        Admission { at: self.situation.now, attempt, follows, revision: revision.to_owned() }
+        Admission { at: self.situation.now, attempt, follows, revision: revision.to_owned(), superseded_at: None }
     }
 }
 

@@ -70,21 +70,24 @@ impl Intake {
             // This copy of the run may be from before the job began, which only a write would show.
             self.commit(run, turn).await?;
         }
-        let entry = self.records.entries.get(&ticket.id).await?;
-        let unwritten = entry.is_none();
-        if let Some(entry) = entry
-            && let Some(disposition) = self.join(entry, request, case, run, turn).await?
-        {
+        let Some(mut entry) = self.records.entries.get(&ticket.id).await? else {
+            run.status.tickets.forget(&ticket.id);
+            return Ok(Rejoined::New { unwritten: Some(ticket) });
+        };
+        if let Some(disposition) = self.join(&mut entry, request, case, run, turn).await? {
             return Ok(Rejoined::Answered(disposition, ticket.id));
         }
-        run.status.tickets.forget(&ticket.id);
-        Ok(Rejoined::New { unwritten: unwritten.then_some(ticket) })
+        // If a superseded write proves not to have landed, its ticket is what gets its charge back.
+        if entry.status.admission.is_none_or(|admission| admission.superseded_at.is_none()) {
+            run.status.tickets.forget(&ticket.id);
+        }
+        Ok(Rejoined::New { unwritten: None })
     }
 
     /// The answer that `entry` gives to a repeat of its request, unless the repeat is a new proposal.
     async fn join(
         &self,
-        mut entry: Entry,
+        entry: &mut Entry,
         request: &dyn Request,
         case: &Case<'_>,
         run: &mut Run,
@@ -103,20 +106,20 @@ impl Intake {
         Ok(match (entry.status.stage, entry.status.outcome, waiting) {
             (Stage::Pending, _, Some(deadline)) => {
                 // The attempt that parked it may have stopped short of this.
-                if let Some(mut approval) = Approval::of(&entry) {
+                if let Some(mut approval) = Approval::of(entry) {
                     self.records.approvals.ensure(&mut approval).await?;
                 }
-                parked(&entry, deadline)
+                parked(entry, deadline)
             }
-            (Stage::Executing | Stage::Admitted, ..) if gate_replays => parked(&entry, waiting.unwrap_or(now)),
+            (Stage::Executing | Stage::Admitted, ..) if gate_replays => parked(entry, waiting.unwrap_or(now)),
             (Stage::Executing, _, Some(_)) => {
-                self.readmit(&mut entry, request, case, run, turn).await?.is_none().then_some(Disposition::Allowed)
+                self.readmit(entry, request, case, run, turn).await?.is_none().then_some(Disposition::Allowed)
             }
             (Stage::Admitted, ..) => {
-                self.review_again(&mut entry, request, case, run, turn).await?.then_some(Disposition::Allowed)
+                self.review_again(entry, request, case, run, turn).await?.then_some(Disposition::Allowed)
             }
             (_, Some(Outcome::Executed), _) if case.assessment.continues => Some(Disposition::Allowed),
-            (_, Some(Outcome::DeniedHuman), _) => Some(Disposition::Declined(entry.status.reason)),
+            (_, Some(Outcome::DeniedHuman), _) => Some(Disposition::Declined(entry.status.reason.clone())),
             _ => None,
         })
     }
@@ -131,8 +134,10 @@ impl Intake {
         turn: &mut Turn,
     ) -> Result<bool, StoreError> {
         let now = case.situation.now;
-        let is_same = |was: &&Admission| was.attempt == case.assessment.attempt && !case.outgrows(&entry.spec);
-        let Some(admission) = entry.status.admission.as_ref().filter(is_same) else {
+        let is_same = |was: &&mut Admission| {
+            was.attempt == case.assessment.attempt && was.superseded_at.is_none() && !case.outgrows(&entry.spec)
+        };
+        let Some(admission) = entry.status.admission.as_mut().filter(is_same) else {
             return Ok(false);
         };
         let mut moved = false;
@@ -140,9 +145,12 @@ impl Intake {
             moved = std::mem::replace(&mut ticket.base, case.assessment.base.clone()) != case.assessment.base;
             // It may have landed and been taken back while nothing observed it, and this would then be a free write.
             if moved && now > ticket.until - LANDING_WINDOW + LONGEST_RACE {
+                admission.superseded_at.clone_from(&case.assessment.base);
+                self.records.entries.swap(entry).await?;
                 return Ok(false);
             }
         }
+        let admitted_again = case.admission(&admission.revision);
         let (is_retry, overtaken) = (now > admission.at + RETRY, admission.follows != case.assessment.follows);
         // The ticket lasts as long as the entry waits, or a later retry would land and count for two entries.
         let renews = is_retry
@@ -157,7 +165,7 @@ impl Intake {
             self.commit(run, turn).await?;
         }
         if (is_retry || overtaken)
-            && let Some(next) = step(entry, Event::Admitted(case.admission(&admission.revision)), now)
+            && let Some(next) = step(entry, Event::Admitted(admitted_again), now)
         {
             if overtaken {
                 // Another writer got in first, and undo must lead back to that writer's values.

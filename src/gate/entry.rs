@@ -161,6 +161,9 @@ pub struct Admission {
     pub follows: Option<String>,
     /// A revision of the store from before the write, from which its history can be read.
     pub revision: String,
+    /// The target's version when the same change was proposed afresh. A later landing is that proposal's.
+    #[serde(rename = "supersededAt", skip_serializing_if = "Option::is_none")]
+    pub superseded_at: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -39,7 +39,7 @@ pub fn decision(by: &str, decision: Choice) -> Decision {
 }
 
 pub fn admission() -> Admission {
-    Admission { at: at(3), attempt: "a".into(), follows: None, revision: "1".into() }
+    Admission { at: at(3), attempt: "a".into(), follows: None, revision: "1".into(), superseded_at: None }
 }
 
 /// The ticket of a write that was charged at second 0.

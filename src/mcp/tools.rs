@@ -52,10 +52,6 @@ impl Request for Wanted<'_> {
         &self.exchange.caller.actor
     }
 
-    fn replays(&self) -> Option<&str> {
-        None
-    }
-
     fn material(&self) -> Material {
         self.act.material()
     }

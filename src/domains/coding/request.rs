@@ -63,10 +63,6 @@ impl Request for Flagged {
         &self.actor
     }
 
-    fn replays(&self) -> Option<&str> {
-        None
-    }
-
     fn assess(&self, _: &InFlight<'_>) -> Assessment {
         self.assessment.clone()
     }

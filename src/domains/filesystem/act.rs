@@ -147,10 +147,6 @@ impl Request for FileAct {
         &self.actor
     }
 
-    fn replays(&self) -> Option<&str> {
-        None
-    }
-
     fn assess(&self, _: &InFlight<'_>) -> Assessment {
         self.assessment.clone()
     }

@@ -1,5 +1,6 @@
 //! Replays an approved write, and watches for an admitted one, always in the agent's own name.
 
+use anyhow::Context;
 use async_trait::async_trait;
 use http::{Method, header, request::Builder};
 use k8s_openapi::api::{
@@ -73,7 +74,7 @@ impl AsAgent<'_> {
     }
 }
 
-fn version_of(object: &Value) -> &str {
+pub(super) fn version_of(object: &Value) -> &str {
     object["metadata"]["resourceVersion"].as_str().unwrap_or_default()
 }
 
@@ -268,11 +269,11 @@ impl Domain for Executor {
     }
 
     async fn observe(&self, entry: &Entry, payload: &Value, last_look: bool) -> anyhow::Result<Observation> {
-        let since = entry.status.admission.as_ref().map_or("", |admission| &admission.revision);
+        let admission = entry.status.admission.as_ref().context("an admitted entry has no admission")?;
         match history::look(
             &AsAgent { client: &self.client, actor: &entry.spec.actor },
             &Payload::deserialize(payload)?,
-            since,
+            admission,
             last_look,
         )
         .await

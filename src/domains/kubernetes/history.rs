@@ -6,10 +6,10 @@ use kube::core::WatchEvent;
 use serde_json::Value;
 
 use super::{
-    executor::{AsAgent, evidence},
+    executor::{AsAgent, evidence, version_of},
     payload::{Change, Finder, Payload, escaped},
 };
-use crate::engine::Observation;
+use crate::{engine::Observation, gate::Admission};
 
 fn shows(payload: &Payload, object: &Value) -> bool {
     let (same, finder) = (payload.address.is(object), Finder::new(object));
@@ -21,13 +21,15 @@ fn shows(payload: &Payload, object: &Value) -> bool {
     }
 }
 
-/// `since` is a resource version from before the write.
 pub(super) async fn look(
     agent: &AsAgent<'_>,
     payload: &Payload,
-    since: &str,
+    admission: &Admission,
     last_look: bool,
 ) -> kube::Result<Observation> {
+    if admission.superseded_at.is_some() {
+        return search(agent, payload, admission, last_look).await;
+    }
     let current = agent.read(&payload.address).await?;
     let moved_on = match (&payload.change, &current) {
         (_, Some(object)) if shows(payload, object) => return Ok(Observation::Landed(evidence("read", object))),
@@ -39,18 +41,25 @@ pub(super) async fn look(
             return Ok(Observation::Landed(evidence("read", &Value::Null)));
         }
         (Change::Update { .. }, found) => {
-            found.as_ref().is_none_or(|object| object["metadata"]["resourceVersion"] != payload.base_version.as_str())
+            found.as_ref().is_none_or(|object| version_of(object) != payload.base_version)
         }
         // An object can come and go between two looks.
         (Change::Create { .. } | Change::Apply { .. }, _) => last_look,
         _ => false,
     };
-    if moved_on { search(agent, payload, since, last_look).await } else { Ok(Observation::Absent) }
+    if moved_on { search(agent, payload, admission, last_look).await } else { Ok(Observation::Absent) }
 }
 
-/// Reads every version of the object since the admission.
-async fn search(agent: &AsAgent<'_>, payload: &Payload, since: &str, last_look: bool) -> kube::Result<Observation> {
-    let address = &payload.address;
+/// Reads every version of the object since the admission, until another proposal took over.
+async fn search(
+    agent: &AsAgent<'_>,
+    payload: &Payload,
+    admission: &Admission,
+    last_look: bool,
+) -> kube::Result<Observation> {
+    let (address, since) = (&payload.address, &admission.revision);
+    let last: Option<u64> = admission.superseded_at.as_ref().and_then(|version| version.parse().ok());
+    let is_in_time = |object: &Value| last.is_none() || version_of(object).parse().ok() <= last;
     let lost = || {
         if last_look {
             Observation::Unknowable("the object has changed since, and its history is gone".into())
@@ -73,7 +82,7 @@ async fn search(agent: &AsAgent<'_>, payload: &Payload, since: &str, last_look: 
     while let Some(event) = versions.next().await {
         match event? {
             WatchEvent::Added(object) | WatchEvent::Modified(object) | WatchEvent::Deleted(object)
-                if shows(payload, &object) =>
+                if is_in_time(&object) && shows(payload, &object) =>
             {
                 return Ok(Observation::Landed(evidence("watch", &object)));
             }

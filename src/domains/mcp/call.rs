@@ -110,10 +110,6 @@ impl Request for Call {
         &self.actor
     }
 
-    fn replays(&self) -> Option<&str> {
-        None
-    }
-
     fn assess(&self, _: &InFlight<'_>) -> Assessment {
         self.assessment.clone()
     }

@@ -123,10 +123,6 @@ impl Request for Post {
         &self.actor
     }
 
-    fn replays(&self) -> Option<&str> {
-        None
-    }
-
     fn assess(&self, _: &InFlight<'_>) -> Assessment {
         self.assessment.clone()
     }

@@ -112,6 +112,22 @@ fn a_write_that_is_made_again_while_its_target_keeps_changing_is_charged_again()
 }
 
 #[test]
+fn a_race_that_outlasts_its_proposal_ends_as_one_execution_and_one_charge() {
+    let world = World::shared();
+    let (agent, dev) = (world.agent(), world.namespace_with_api("dev", 1));
+    let api = format!("-n {dev} deployment/api");
+    until("a second proposal", || {
+        world.admin.kubectl(&format!("annotate {api} --overwrite winner={}", fastrand::u32(..))).ok();
+        assert_eq!(scale(&agent, &world.admin.get(&api), 1, 5)["allowed"], true);
+        world.entries(&agent).len() == 2
+    });
+    world.admin.kubectl(&format!("scale {api} --replicas=5")).ok();
+
+    assert_eq!(world.outcomes(&agent), ["scale exec_error", "scale executed"]);
+    until("the refund", || run_of(&world, &agent)["status"]["meters"]["writes"] == 1);
+}
+
+#[test]
 fn a_timestamp_that_a_mutating_webhook_adds_to_a_removal_is_no_part_of_the_request() {
     let world = World::shared();
     let (agent, prod) = (world.agent(), world.namespace_with_api("prod", 1));

@@ -75,9 +75,13 @@ fn any_events(rng: &mut Rng) -> Vec<(i64, Event)> {
             }
             4 => Event::Tick,
             5..8 => Event::Started(None),
-            8 | 9 => {
-                Event::Admitted(Admission { at: at(second), attempt: "a".into(), follows: None, revision: "1".into() })
-            }
+            8 | 9 => Event::Admitted(Admission {
+                at: at(second),
+                attempt: "a".into(),
+                follows: None,
+                revision: "1".into(),
+                superseded_at: None,
+            }),
             10 => Event::Bounced,
             _ => Event::Ended(Outcome::Executed, String::new(), Evidence::default()),
         };

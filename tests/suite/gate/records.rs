@@ -128,7 +128,8 @@ fn a_job_outlasts_its_run_and_a_cut_leaves_its_client_a_last_word() {
 
 #[test]
 fn only_an_approved_entry_bounces_and_an_ending_has_its_time() {
-    let admission = Admission { at: at(1), attempt: "a".into(), follows: None, revision: "1".into() };
+    let admission =
+        Admission { at: at(1), attempt: "a".into(), follows: None, revision: "1".into(), superseded_at: None };
     let mut entry = Entry { status: Progress::admitted(admission), ..parked() };
     assert_eq!(step(&entry, Event::Bounced, at(2)), None);
     assert_eq!(step(&entry, Event::never_landed(), at(2)).unwrap().settled_at, Some(at(2)));

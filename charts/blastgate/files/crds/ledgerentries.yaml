@@ -398,6 +398,12 @@ spec:
                       A revision of the store from before the write, from which its history can be
                       read.
                     type: string
+                  supersededAt:
+                    description: >-
+                      The target's version when the same change was proposed afresh. A later landing
+                      is that proposal's.
+                    nullable: true
+                    type: string
                 required:
                 - at
                 - attempt
