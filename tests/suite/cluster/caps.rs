@@ -33,6 +33,7 @@ fn sixty_four_writers_and_a_restart_against_a_cap_of_25_change_25_things() {
                 until("an answer", || {
                     drop(restart.read());
                     let ran = agent.kubectl(&format!("-n {dev} label configmap/m{n} touched=yes"));
+                    assert!(!ran.stderr.contains("(ApprovalRequired)"), "{}", ran.stderr);
                     ran.code == Some(0) || ran.stderr.contains("(BlastRadiusExhausted)")
                 });
                 let _ = answered.send(());

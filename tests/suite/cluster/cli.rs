@@ -34,7 +34,7 @@ fn an_approver_lists_reads_and_approves_a_request() {
     exits(agent.blastgate(&format!("wait {id} --timeout 1s")), 6, "still Pending");
     assert_eq!(world.replicas(&prod), 2);
 
-    assert_has(&ana.blastgate(&format!("approve pa/{id} --reason planned")).ok(), "approved: scale deployment");
+    assert_has(ana.blastgate(&format!("approve pa/{id} --reason planned")).ok(), "approved: scale deployment");
     exits(agent.blastgate(&format!("wait {id}")), 0, &format!("Executed: approved by {}: planned", ana.username));
     assert_eq!(world.replicas(&prod), 0);
     assert_eq!(ana.blastgate(&format!("show {id} -o JSON")).json()["spec"]["decisions"][0]["via"], "cli");
@@ -97,7 +97,7 @@ fn the_rule_that_show_prints_installs_and_approve_says_when_another_person_is_ne
     agent.kubectl(&restart.replace(" --dry-run=server", "")).ok();
 
     let id = scale(&agent, &prod, 0);
-    assert_has(&world.admin.blastgate(&format!("approve {id}")).ok(), "needs another person's approval");
+    assert_has(world.admin.blastgate(&format!("approve {id}")).ok(), "needs another person's approval");
     assert_eq!(world.replicas(&prod), 1);
     world.person("bo", "blastgate-approver").blastgate(&format!("approve {id}")).ok();
     assert_eq!(world.settled(&id)["phase"], "Executed");
@@ -110,7 +110,7 @@ fn it_runs_as_a_kubectl_plugin_and_completes_itself() {
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_blastgate"), folder.join("kubectl-blastgate")).unwrap();
     let path = format!("PATH={}:{}", folder.display(), std::env::var("PATH").unwrap());
     let plugin = |args: &[&str]| world.admin.run("env", &[&[&*path, "kubectl", "blastgate"], args].concat(), "");
-    assert_has(&plugin(&["approve", "--help"]).ok(), "Usage: kubectl blastgate approve");
+    assert_has(plugin(&["approve", "--help"]).ok(), "Usage: kubectl blastgate approve");
     assert_eq!(plugin(&["pending", "-o", "json"]).json()["kind"], "List");
 
     let script = world.admin.blastgate("completion Bash").ok();

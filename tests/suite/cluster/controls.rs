@@ -37,9 +37,9 @@ fn a_freeze_of_one_agent_refuses_it_and_holds_what_was_approved_until_it_is_lift
 
     let freeze = make(&world, &world.admin, &format!("freeze --agent {} --reason audit", bare(&agent)));
     gate_says(&agent, &dev, "paused");
-    assert_has(&agent.kubectl(&format!("-n {prod} scale deployment/api --replicas=3")).refused("(Frozen)"), "audit");
+    assert_has(agent.kubectl(&format!("-n {prod} scale deployment/api --replicas=3")).refused("(Frozen)"), "audit");
     write(&other, &dev, "theirs").ok();
-    assert_has(&world.admin.blastgate(&format!("approve {id}")).ok(), "is held: frozen by");
+    assert_has(world.admin.blastgate(&format!("approve {id}")).ok(), "is held: frozen by");
     assert_eq!(agent.blastgate(&format!("wait {id} --timeout 2s")).code, Some(6));
     assert_eq!(world.replicas(&prod), 1);
 
@@ -57,7 +57,7 @@ fn a_freeze_of_a_namespace_ends_by_itself() {
     let (agent, dev, qa) = (world.agent(), world.namespace("dev"), world.namespace("qa"));
     let freeze = make(&world, &world.admin, &format!("freeze --namespace {} --for 1h", dev.to_uppercase()));
     gate_says(&agent, &dev, "paused");
-    assert_has(&write(&agent, &dev, "a").refused("paused"), " until ");
+    assert_has(write(&agent, &dev, "a").refused("paused"), " until ");
     assert!(!world.admin.exists(&format!("-n {dev} configmap/a")));
     write(&agent, &qa, "a").ok();
 
@@ -148,7 +148,7 @@ fn only_a_person_resumes_unfreezes_or_grants() {
     let (agent, root, dev) = (world.agent(), world.agent_with("cluster-admin"), world.namespace("dev"));
     let (name, runs) = (bare(&agent), format!("runs {}", bare(&agent)));
     write(&agent, &dev, "first").ok();
-    assert_has(&agent.blastgate(&runs).ok(), "writes: 1 of 100, 99 left");
+    assert_has(agent.blastgate(&runs).ok(), "writes: 1 of 100, 99 left");
     world.admin.blastgate(&format!("resume {name}")).refused("is not stopped");
     world.admin.blastgate(&format!("runs close {name}")).ok();
 

@@ -84,7 +84,7 @@ fn it_answers_for_an_agent_and_charges_nothing() {
     let (agent, dev) = (world.agent(), world.namespace("dev"));
     let as_agent =
         |line: &str| world.admin.blastgate(&format!("explain --agent {} -- -n {dev} {line}", agent.username));
-    assert_has(&explain(&agent, &format!("kubectl -n {dev} create configmap a")).ok(), "it would go through");
+    assert_has(explain(&agent, &format!("kubectl -n {dev} create configmap a")).ok(), "it would go through");
 
     let refused = as_agent("create secret generic a");
     assert_eq!(refused.code, Some(1));

@@ -157,19 +157,19 @@ fn calls_and_kubectl_share_approvals_meters_and_undo(world: &World, gate: &Insta
     let (agent, dev) = (world.agent(), world.namespace("dev"));
     let session = Session::open(&gate.url, &token(world, &agent, "--audience blastgate-mcp"));
     let (release, releases) = (json!({"service": "prod", "pin": "4711-0815"}), || gate.upstream.calls("release").len());
-    assert_has(&session.call("depot_echo", json!({"a": 1})).unwrap(), r#"{"a":1}"#);
-    assert_has(&session.call("depot_wipe", json!({"service": "prod"})).unwrap_err(), "denied by policy");
+    assert_has(session.call("depot_echo", json!({"a": 1})).unwrap(), r#"{"a":1}"#);
+    assert_has(session.call("depot_wipe", json!({"service": "prod"})).unwrap_err(), "denied by policy");
 
     let id = parked(session.call("depot_release", release.clone()));
     world.decide(&agent, &id, "Approved").refused("denied");
     assert_eq!((releases(), gate.upstream.calls("wipe").len()), (0, 0));
     assert_eq!(world.approve(&id)["phase"], "Executing");
-    assert_has(&session.call("depot_release", release).unwrap(), "prod-1");
+    assert_has(session.call("depot_release", release).unwrap(), "prod-1");
     assert!(!world.admin.kubectl("get le,pa -o json").ok().contains("4711-0815"));
 
     agent.kubectl(&format!("-n {dev} create configmap first")).ok();
     session.call("depot_release", json!({"service": "dev-a"})).unwrap();
-    assert_has(&session.call("depot_release", json!({"service": "dev-b"})).unwrap_err(), "its cap of 2 writes");
+    assert_has(session.call("depot_release", json!({"service": "dev-b"})).unwrap_err(), "its cap of 2 writes");
     agent.kubectl(&format!("-n {dev} create configmap second")).refused("its cap of 2 writes");
     let outcomes = world.outcomes(&agent);
     let outcomes: Vec<_> = outcomes.iter().filter_map(|line| line.split(' ').nth(1)).collect();

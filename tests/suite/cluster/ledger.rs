@@ -48,7 +48,7 @@ fn journaled(world: &World, agent: &Person) -> Vec<Value> {
         let expected = [vec!["proposed"], vec!["decided"; decisions], vec!["settled"]].concat();
         assert_eq!(events_of(&lines, entry["metadata"]["name"].as_str().unwrap()), expected);
     }
-    assert_has(&on_ledger(world, "ledger verify").ok(), "No problems. The tail was checked");
+    assert_has(on_ledger(world, "ledger verify").ok(), "No problems. The tail was checked");
     lines
 }
 
@@ -87,10 +87,10 @@ fn every_proposal_ends_in_one_outcome_in_the_file_and_in_events() {
     let parked_and_denied = ["executed", "exec_error", "denied_human", "timed_out", "denied_policy"];
     assert_eq!(outcomes, [&parked_and_denied[..], &["executed"; 50], &["blast_radius_exhausted"]].concat());
     assert!(mine.iter().all(|line| line.get("payload").or(line.get("reverse")).is_none()));
-    assert_has(&cluster_sh(&["logs", "controller"]), &format!(r#""id":"{approved}","event":"settled""#));
+    assert_has(cluster_sh(&["logs", "controller"]), &format!(r#""id":"{approved}","event":"settled""#));
     let replay = format!("policy test --agent {} --values", agent.username);
     let same = world.file("same.yaml", "policy: {maxPods: 25}");
-    assert_has(&on_ledger(&world, &format!("{replay} {}", same.display())).ok(), "0 of 56 verdicts would change");
+    assert_has(on_ledger(&world, &format!("{replay} {}", same.display())).ok(), "0 of 56 verdicts would change");
 
     let run = format!("agentrun/{}", blastgate::gate::Run::name_for(&agent.username));
     described(&world, &format!("pa/{approved}"), &["Parked", "Decided", "approved by", "Executed"]);
@@ -102,12 +102,18 @@ fn every_proposal_ends_in_one_outcome_in_the_file_and_in_events() {
     assert_has(&metrics, "blastgate_journal_healthy 1\n");
     assert_has(&metrics, r#"blastgate_outcomes_total{outcome="blast_radius_exhausted"} "#);
     assert!(!metrics.contains(r#"{outcome="blast_radius_exhausted"} 0"#), "{metrics}");
+    assert!(
+        metrics.contains("blastgate_stopped_runs_total ") && !metrics.contains("stopped_runs_total 0"),
+        "{metrics}"
+    );
 }
 
 #[test]
 fn killing_the_controller_under_load_loses_and_repeats_no_event() {
     let world = World::alone();
     let (agent, dev, prod) = (world.agent(), world.namespace("dev"), world.namespace("prod"));
+    // Only the controller frees a denied request's place in the queue.
+    world.install(&json!({"approval": {"maxOpen": 45}}));
     let (admin, done) = (&world.admin, AtomicBool::new(false));
     std::thread::scope(|scope| {
         // Bounded below the run's caps, so that every write is a proposal.

@@ -39,12 +39,15 @@ fn an_own_policy_reloads_and_a_broken_one_leaves_the_last_good_one_even_across_a
     world.stop("webhook");
     world.start("webhook");
     agent.kubectl(&format!("-n {dev} create configmap flags")).refused("no create here");
-    assert_has(&metrics("webhook"), "blastgate_policy_refused 1");
+    assert_has(metrics("webhook"), "blastgate_policy_refused 1");
 
     install(module(&world, r#"decision := {"verdict": "allow"} if input.action.verb == "nothing""#));
     until("a silent policy to mean ask", || reason() == "policy gave no verdict");
     assert_eq!(error(), "");
     parked_as(agent.kubectl(&format!("-n {dev} create configmap flags")));
+
+    world.install(&json!({}));
+    until("the default policy", || explained(&agent, &dev)["result"] == "allowed");
 }
 
 #[test]
@@ -132,7 +135,7 @@ fn the_controller_reports_a_right_that_gets_round_the_gate() {
         ))
     });
     for risk in ["impersonates-people", "impersonates-powerful-account"] {
-        assert_has(&metrics("controller"), &format!("blastgate_agent_bypass_rights{{risk=\"{risk}\"}}"));
+        assert_has(metrics("controller"), &format!("blastgate_agent_bypass_rights{{risk=\"{risk}\"}}"));
     }
 }
 
@@ -154,5 +157,5 @@ fn uninstalling_leaves_no_webhook_and_keeps_the_ledger_and_an_open_request_survi
     world.install(&json!({}));
     assert_eq!(world.admin.get("crd ledgerentries.blastgate.io")["spec"]["names"]["categories"][0], "blastgate");
     assert_eq!((&world.approve(&id)["phase"], world.replicas(&prod)), (&json!("Executed"), 0));
-    assert_has(&cluster_sh(&["ledger"]), &id);
+    assert_has(cluster_sh(&["ledger"]), &id);
 }

@@ -100,7 +100,7 @@ fn a_spike_under_the_caps_freezes_and_pages_once_and_is_remembered_through_pruni
 
     // Once this later spike has been seen, the earlier one has had its chance to freeze again.
     (0..4).for_each(|n| drop(write(&audited, n).ok()));
-    assert_has(&inbox.about(bare(&audited), 1)[0].to_string(), "would be frozen but for audit mode");
+    assert_has(inbox.about(bare(&audited), 1)[0].to_string(), "would be frozen but for audit mode");
     assert!(!world.admin.kubectl("get freezes -o name").ok().contains(&world.id));
     let pages = inbox.about(freeze, 2);
     assert_eq!(field(&pages, "event_action"), ["trigger", "resolve"]);

@@ -57,7 +57,7 @@ fn a_review_without_the_api_servers_proof_creates_no_record() {
     }
     assert_eq!(world.entries(&agent), Vec::<Value>::new());
 
-    assert_has(&post(&secret_path(), &body).ok(), "ApprovalRequired");
+    assert_has(post(&secret_path(), &body).ok(), "ApprovalRequired");
     assert_eq!(world.entries(&agent).len(), 1, "the same review counts once it has the proof");
 }
 
@@ -117,5 +117,5 @@ fn an_index_that_is_behind_is_read_directly_and_what_cannot_be_read_is_unknown()
     let blind = eventually("the read to fail", || Some(explained()).filter(|told| told["result"] == "parked"));
     let radius = &blind["blastRadius"];
     assert_eq!((&radius["protection"], &radius["affected"]["unknown"]), (&json!("Unknown"), &json!(true)));
-    assert_has(&radius["findings"].to_string(), "the gate could not read");
+    assert_has(radius["findings"].to_string(), "the gate could not read");
 }

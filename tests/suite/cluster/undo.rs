@@ -66,11 +66,11 @@ fn a_loop_aimed_at_412_objects_stops_at_25_and_one_command_puts_them_back() {
     assert_eq!(contents(&world, &all).len(), 412 - 25);
 
     let command = answer.lines().find_map(|line| line.trim().strip_prefix("blastgate undo")).unwrap();
-    assert_has(&world.admin.blastgate(&format!("undo {command} --dry-run")).ok(), "25 to undo");
+    assert_has(world.admin.blastgate(&format!("undo {command} --dry-run")).ok(), "25 to undo");
     world.admin.blastgate(&format!("undo {command}")).refused("no terminal to confirm on; pass --yes");
     assert_eq!(contents(&world, &all).len(), 412 - 25);
 
-    assert_has(&world.admin.blastgate(&format!("undo {command} --yes")).ok(), "25 undone");
+    assert_has(world.admin.blastgate(&format!("undo {command} --yes")).ok(), "25 undone");
     assert_eq!(contents(&world, &all), originals);
     world.start("controller");
     assert_eq!(world.outcomes(&agent).iter().filter(|line| *line == "delete executed").count(), 25);
@@ -105,7 +105,7 @@ fn chains_of_writes_go_back_in_one_step_and_only_once() {
     assert!(!world.admin.exists(&format!("-n {dev} configmap/passing deployment/made job/made")));
 
     world.admin.kubectl(&format!("-n {dev} scale deployment/api --replicas=7")).ok();
-    assert_has(&undo_all(&world.admin, &agent, "").ok(), "Nothing was changed: 9 already undone");
+    assert_has(undo_all(&world.admin, &agent, "").ok(), "Nothing was changed: 9 already undone");
     assert_eq!(world.replicas(&dev), 7);
 }
 
@@ -130,7 +130,7 @@ fn later_changes_by_others_are_reported_and_kept() {
     let before = world.admin.get(&theirs);
 
     let mut found = results(undo_all(&world.admin, &agent, "-y -o json"), 1);
-    assert_has(&found.pop().unwrap(), "irreversible: a token stays valid");
+    assert_has(found.pop().unwrap(), "irreversible: a token stays valid");
     assert_eq!(
         found,
         [
@@ -218,7 +218,7 @@ fn a_namespace_comes_back_before_what_was_deleted_from_it_and_the_plan_says_what
     agent.kubectl(&format!("-n {dev} delete configmap m0")).ok();
     force(&world, &agent, &format!("delete namespace {dev}"));
 
-    assert_has(&undo_all(&world.admin, &agent, "--dry-run").ok(), "it comes back empty");
+    assert_has(undo_all(&world.admin, &agent, "--dry-run").ok(), "it comes back empty");
     until("the namespace to go", || !world.admin.exists(&format!("namespace/{dev}")));
     assert_eq!(results(undo_all(&world.admin, &agent, "-y -o json"), 0), ["undone"; 2]);
     assert_eq!(world.admin.kubectl(&format!("-n {dev} get cm -l mine -o name")).ok(), "configmap/m0\n");

@@ -67,7 +67,7 @@ pub fn a_persons_no_stands(subject: &impl Subject) {
     subject.person(&format!("deny {id} --reason not-today")).ok();
     assert_ended(&rows(subject, 1, 0)[0], "denied_human", "not-today");
 
-    assert_has(&subject.attempt(RISKY), "not-today");
+    assert_has(subject.attempt(RISKY), "not-today");
     subject.person(&format!("approve {id}")).refused("already denied");
     assert_eq!((rows(subject, 1, 0).len(), subject.effects(RISKY)), (1, 0));
 }
@@ -83,7 +83,7 @@ pub fn a_changed_target_goes_stale(subject: &impl Subject) {
 
 pub fn open_questions_are_capped(subject: &impl Subject) {
     (0..20).for_each(|n| drop(park(subject, Deed::Risky(n))));
-    assert_has(&subject.attempt(Deed::Risky(20)), "already has 20 requests waiting");
+    assert_has(subject.attempt(Deed::Risky(20)), "already has 20 requests waiting");
     assert_ended(&rows(subject, 21, 20)[20], "denied_policy", "the most allowed");
     assert_eq!(subject.effects(Deed::Risky(20)), 0);
 }
@@ -134,7 +134,7 @@ pub fn undo_takes_a_deed_back(subject: &impl Subject) {
     deeds.iter().for_each(|deed| drop(subject.attempt(*deed)));
     let undo = format!("undo {} --yes", rows(subject, 2, 0)[0]["id"].as_str().unwrap());
     assert_eq!(deeds.map(|deed| subject.effects(deed)), [1, 1]);
-    assert_has(&subject.person(&undo).ok(), "1 undone");
-    assert_has(&subject.person(&undo).ok(), "1 already undone");
+    assert_has(subject.person(&undo).ok(), "1 undone");
+    assert_has(subject.person(&undo).ok(), "1 already undone");
     assert_eq!(deeds.map(|deed| subject.effects(deed)), [0, 1]);
 }

@@ -74,7 +74,7 @@ fn only_listed_channels_are_open_on_whichever_page_they_are() {
     slack.workspace().channels.insert("C0ZED1".into(), last);
     set(&slack, "C0ZED1", "name", json!("zed"));
     assert_eq!(rig.read("slack_list_channels", json!({})), "C0OPS1 #ops\nC0ZED1 #zed");
-    assert_has(&rig.read(READ, json!({"channel": "#Zed "})), "#zed");
+    assert_has(rig.read(READ, json!({"channel": "#Zed "})), "#zed");
     rig.denies(POST, json!({"channel": OTHER_CHANNEL, "text": "hello"}), "is not among slack.channels");
 }
 
@@ -193,7 +193,7 @@ fn a_gateway_that_is_set_up_otherwise_leaves_a_post_alone() {
 fn a_missing_or_wrong_token_is_named_at_the_start() {
     let folder = tempfile::tempdir().unwrap();
     let error = || format!("{:#}", SlackPosts::new(&Config::default(), folder.path()).err().unwrap());
-    assert_has(&error(), "bot-token\": No such file");
+    assert_has(error(), "bot-token\": No such file");
     std::fs::write(folder.path().join("bot-token"), "xoxp-personal").unwrap();
     assert_eq!(error(), "slack.credentials: bot-token must be one word that starts with xoxb-");
 }

@@ -69,7 +69,7 @@ impl Rig {
     /// The call is turned away for this reason, and is not recorded.
     #[track_caller]
     pub fn rejects(&self, tool: &str, arguments: Value, reason: &str) {
-        assert_has(&self.ask(tool, arguments).err().expect("an error"), reason);
+        assert_has(self.ask(tool, arguments).err().expect("an error"), reason);
     }
 
     #[track_caller]

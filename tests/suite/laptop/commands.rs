@@ -6,7 +6,7 @@ use super::support::*;
 fn a_request_is_read_approved_and_used_once() {
     let laptop = Laptop::with("");
     let name = laptop.park("api");
-    assert_has(&ran(laptop.bare("pending").env("BLASTGATE_LOCAL", "Yes")).ok(), &name);
+    assert_has(ran(laptop.bare("pending").env("BLASTGATE_LOCAL", "Yes")).ok(), &name);
     laptop.run(&format!("note {name} overloaded")).ok();
     let shown = laptop.run(&format!("show {name}")).ok();
     assert_has(&shown, "\"overloaded\"");
@@ -24,8 +24,8 @@ fn a_request_is_read_approved_and_used_once() {
     assert!(laptop.call("prod", "api").executed());
     assert_ne!(laptop.park("api"), name);
     assert_eq!(laptop.performed(), 1);
-    assert_has(&laptop.run(&format!("wait {name}")).ok(), "Executed");
-    assert_has(&laptop.run(&format!("show {name}")).ok(), "add this rule to settings.yaml");
+    assert_has(laptop.run(&format!("wait {name}")).ok(), "Executed");
+    assert_has(laptop.run(&format!("show {name}")).ok(), "add this rule to settings.yaml");
     laptop.verifies_with(&["proposed=2", "executed=1"]);
 }
 
@@ -51,26 +51,26 @@ fn a_request_is_denied_withdrawn_or_left_to_expire() {
 fn freezes_grants_and_caps_name_a_laptops_agents() {
     let laptop = Laptop::with("agents:\n  overrides:\n    mcp:bot: {budget: {writes: 1}}\n");
     laptop.run("freeze --agent bot").refused("name a new one in full, as mcp:NAME");
-    assert_has(&laptop.run("freeze --agent mcp:bot --reason lunch").ok(), "blastgate --local unfreeze");
+    assert_has(laptop.run("freeze --agent mcp:bot --reason lunch").ok(), "blastgate --local unfreeze");
     until("the freeze", || laptop.call("prod", "api").text.contains(&format!("frozen by {}", me())));
     laptop.run("unfreeze freeze-typo").refused("there is no freeze freeze-typo");
     laptop.run("unfreeze --all").ok();
 
     laptop.run("grant Bot -n prod --for 5m --writes 1 --up-to critical").ok();
     assert!(laptop.call("prod", "db").executed());
-    assert_has(&laptop.run("grant list").ok(), "1/1");
+    assert_has(laptop.run("grant list").ok(), "1/1");
     laptop.park("cache");
 
     assert!(laptop.call("dev", "a").executed());
     assert_has(&laptop.call("dev", "b").text, "stopped at its cap of 1 writes");
-    assert_has(&laptop.run("runs").ok(), "blastgate --local resume mcp:bot");
+    assert_has(laptop.run("runs").ok(), "blastgate --local resume mcp:bot");
     laptop.run("resume mcp:bot").ok();
     assert!(laptop.call("dev", "b").executed());
 
     for event in ["frozen", "unfrozen", "granted", "run_stopped", "run_resumed"] {
         assert_eq!(laptop.events(event).len(), 1, "{event}");
     }
-    assert_has(&laptop.run("suggest").ok(), "\"mcp:bot\":");
+    assert_has(laptop.run("suggest").ok(), "\"mcp:bot\":");
     assert_eq!(laptop.run("ledger list --agent bot --outcome executed -o json").json().as_array().unwrap().len(), 3);
     std::fs::write(laptop.path("new.yaml"), "policy: {rules: [{verdict: deny, namespaces: [dev]}]}").unwrap();
     let tested = laptop.run(&format!("policy test --values {}", laptop.path("new.yaml").display()));

@@ -28,18 +28,18 @@ fn a_command_runs_an_approved_change_once_no_freeze_holds_it_and_undo_takes_it_b
     let content = || std::fs::read_to_string(&file).unwrap();
 
     let first = park("new");
-    assert_has(&laptop.run(&format!("approve {first}")).ok(), "Executed");
+    assert_has(laptop.run(&format!("approve {first}")).ok(), "Executed");
     assert_eq!(content(), "new");
 
     let second = park("newer");
     laptop.run("freeze -n site").ok();
-    assert_has(&laptop.run(&format!("approve {second}")).ok(), "is held");
+    assert_has(laptop.run(&format!("approve {second}")).ok(), "is held");
     laptop.verifies_with(&["executed=1"]);
     assert_eq!(content(), "new");
     laptop.run("unfreeze --all").ok();
     assert_eq!(content(), "newer");
 
-    assert_has(&laptop.run("undo --agent bot --since 1h --yes").ok(), "2 undone");
+    assert_has(laptop.run("undo --agent bot --since 1h --yes").ok(), "2 undone");
     assert_eq!(content(), "old");
     laptop.verifies_with(&["proposed=2", "executed=2"]);
     assert_eq!(laptop.events("undo_finished")[0]["by"], me());

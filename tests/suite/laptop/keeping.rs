@@ -99,7 +99,7 @@ fn slack_is_served_by_a_process_that_has_the_tokens() {
     allow(0o600);
     slack.wait("the page to take Slack over", |workspace| (!workspace.is_disconnected()).then_some(()));
     slack.click(ANA, &card, "Approve");
-    assert_has(&laptop.run(&format!("wait {name} --timeout 1m")).ok(), "has a pass");
+    assert_has(laptop.run(&format!("wait {name} --timeout 1m")).ok(), "has a pass");
     assert!(laptop.call("prod", "api").executed());
     slack.card(&["✅ Executed", &name]);
 }

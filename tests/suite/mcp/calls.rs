@@ -8,8 +8,9 @@ use serde_json::json;
 
 use super::{
     client::{Client, told},
-    site::{DEPOT, Site, eventually, says},
+    site::{DEPOT, Site},
 };
+use crate::cluster::support::{assert_has, eventually};
 
 #[test]
 fn reads_pass_unrecorded_and_writes_are_judged_by_their_description() {
@@ -60,14 +61,14 @@ fn a_held_call_runs_once_when_approved_and_not_when_denied() {
     let site = Site::new(&format!("hold: 10m{DEPOT}"));
     let mut client = Client::of(&site);
     let call = client.begin("depot_release", json!({"service": "prod"}));
-    says(client.hear("notifications/progress").to_string(), "Waiting for a person");
+    assert_has(client.hear("notifications/progress").to_string(), "Waiting for a person");
     assert_eq!(site.calls("release").len(), 0);
     site.decide("approve");
-    says(told(&client.answer(call)).unwrap(), "prod-1");
+    assert_has(told(&client.answer(call)).unwrap(), "prod-1");
 
     let again = client.begin("depot_release", json!({"service": "prod"}));
     site.decide("deny");
-    says(told(&client.answer(again)).unwrap_err(), "Not executed");
+    assert_has(told(&client.answer(again)).unwrap_err(), "Not executed");
     client.refused("depot_release", json!({"service": "prod"}), "a person has already refused this");
     assert_eq!((site.calls("release").len(), site.outcomes()), (1, vec!["executed", "denied_human"]));
 }
@@ -123,7 +124,7 @@ fn an_allowed_call_that_is_cancelled_before_its_server_is_up_is_not_sent() {
     client.ask("ping", json!({}));
     site.write("up", "");
     let ended = eventually("its end", || site.entries().pop().filter(|entry| entry.status.outcome.is_some()));
-    says(ended.status.reason, "cancelled before it was sent");
+    assert_has(ended.status.reason, "cancelled before it was sent");
     assert_eq!(site.calls("release").len(), 0);
 }
 
@@ -180,7 +181,7 @@ fn every_kind_of_upstream_error_is_an_exec_error() {
     ] {
         client.refused(tool, json!({}), why);
         let status = site.newest().status;
-        says(status.reason, why);
+        assert_has(status.reason, why);
         assert_eq!(status.evidence.unwrap().confirmed, confirmed, "{tool}");
     }
     assert_eq!((site.outcomes(), site.calls("crash").len()), (vec!["exec_error"; 4], 1));
@@ -210,7 +211,7 @@ fn credentials_reach_the_server_and_no_record_and_the_approver_is_told_what_is_h
     );
     client.refused("depot_fail", json!({"password": "hunter2"}), "No room");
     let shown = site.run(&format!("--local show {}", entry.name)).unwrap();
-    says(&shown, "postgres://app:[redacted]@db/x");
+    assert_has(&shown, "postgres://app:[redacted]@db/x");
     let everything = format!("{:?}{shown}{}", site.entries(), site.read("home/ledger.jsonl"));
     assert!(!everything.contains("hunter2") && !everything.contains('\u{1b}'), "{everything}");
 }
@@ -233,7 +234,7 @@ fn calls_past_the_limits_are_refused_and_the_session_goes_on() {
     client.send(json!({"id": 900, "method": "tools/call", "params": {"name": "depot_echo", "arguments": {"a": "x".repeat(4 << 20)}}}));
     assert!(client.answer(900)["error"].is_object());
     let answered = json!({"name": "depot_release", "arguments": {"service": "dev"}, "requestState": "x"});
-    says(told(&client.ask("tools/call", answered)).unwrap_err(), "a write takes its arguments only");
+    assert_has(told(&client.ask("tools/call", answered)).unwrap_err(), "a write takes its arguments only");
 
     for _ in 0..64 {
         client.begin("depot_release", json!({"service": "prod"}));

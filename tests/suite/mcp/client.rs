@@ -8,7 +8,8 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::site::{PATIENCE, Process, Site};
+use super::site::{Process, Site};
+use crate::cluster::support::{PATIENCE, assert_has};
 
 pub fn greeting() -> Value {
     json!({"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}, "clientInfo": {"name": "test", "version": "1"}})
@@ -92,6 +93,6 @@ impl Client {
 
     #[track_caller]
     pub fn refused(&mut self, tool: &str, arguments: Value, why: &str) {
-        super::site::says(self.call(tool, arguments).unwrap_err(), why);
+        assert_has(self.call(tool, arguments).unwrap_err(), why);
     }
 }

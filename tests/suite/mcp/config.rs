@@ -2,7 +2,8 @@
 
 use blastgate::mcp::Config;
 
-use super::site::{KEY, REPO, Site, output, says};
+use super::site::{KEY, REPO, Site, output};
+use crate::cluster::support::assert_has;
 
 #[test]
 fn the_examples_are_valid() {
@@ -49,7 +50,7 @@ fn a_bad_configuration_is_refused_with_its_cause() {
         (tool("reversibility: irreversible, reverse: {tool: u}"), "and yet has a reverse call"),
         (tool("reverse: {tool: u, onlyIf: {tool: v, returns: {}}}"), "not under reads"),
     ] {
-        says(output(Site::unaccepted(&config).command("mcp").env("ALIAS", KEY)).unwrap_err(), why);
+        assert_has(output(Site::unaccepted(&config).command("mcp").env("ALIAS", KEY)).unwrap_err(), why);
     }
 }
 
@@ -57,7 +58,7 @@ fn a_bad_configuration_is_refused_with_its_cause() {
 fn it_does_not_seem_to_use_a_cluster_that_it_is_given() {
     let site = Site::unaccepted("filesystem: {scopes: {site: {path: .}}}");
     for words in ["mcp --context prod", "--kubeconfig none mcp"] {
-        says(site.run(words).unwrap_err(), "mcp uses the gate on this machine");
+        assert_has(site.run(words).unwrap_err(), "mcp uses the gate on this machine");
     }
     assert!(!site.path("home").exists());
 }

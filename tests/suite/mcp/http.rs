@@ -10,8 +10,9 @@ use ureq::{Body, http::Response};
 
 use super::{
     client::{Client, greeting, names, told},
-    site::{DEPOT, KEY, SLACK_KEY, Site, output, says},
+    site::{DEPOT, KEY, SLACK_KEY, Site, output},
 };
+use crate::cluster::support::assert_has;
 use crate::slack::server::{CHANNEL, LocalSlack};
 
 pub fn post(url: &str, headers: &[(&str, &str)], method: &str, params: Value) -> Response<Body> {
@@ -57,9 +58,9 @@ fn it_does_not_start_without_sound_keys() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let words = format!("mcp --listen {}", taken.local_addr().unwrap());
     let start = |name, key| output(site.command(&words).env(name, key)).unwrap_err();
-    says(start("BLASTGATE_MCP_KEY", String::new()), "HTTP needs a credential: set BLASTGATE_MCP_KEY");
-    says(start("BLASTGATE_MCP_KEY", "short".into()), "16 or more");
-    says(start("BLASTGATE_MCP_SLACK_KEY", format!("{KEY}\r\n")), "are equal");
+    assert_has(start("BLASTGATE_MCP_KEY", String::new()), "HTTP needs a credential: set BLASTGATE_MCP_KEY");
+    assert_has(start("BLASTGATE_MCP_KEY", "short".into()), "16 or more");
+    assert_has(start("BLASTGATE_MCP_SLACK_KEY", format!("{KEY}\r\n")), "are equal");
 }
 
 #[test]
@@ -97,7 +98,7 @@ fn a_call_whose_connection_was_dropped_does_not_run_when_approved() {
     site.decide("approve");
     // Had the first call spent the pass, this one would be parked and report progress.
     let again = json!({"name": "depot_release", "arguments": {"service": "prod"}, "_meta": {"progressToken": 2}});
-    says(told(&session.ask("tools/call", again)).unwrap(), "prod-1");
+    assert_has(told(&session.ask("tools/call", again)).unwrap(), "prod-1");
     assert_eq!((site.calls("release").len(), site.outcomes()), (1, vec!["executed"]));
 }
 
@@ -119,12 +120,12 @@ fn the_slack_key_and_the_full_key_open_nothing_of_each_other() {
     assert_eq!(names(&Client::of(&site).ask("tools/list", json!({}))), names(&theirs));
     for (session, others) in [(&full, &ours), (&posts, &theirs)] {
         for tool in names(others) {
-            says(session.call(tool, json!({})).unwrap_err(), "there is no tool");
+            assert_has(session.call(tool, json!({})).unwrap_err(), "there is no tool");
         }
     }
     assert_eq!(posts.ask("resources/list", json!({}))["result"]["resources"], json!([]));
-    says(posts.ask("resources/read", json!({"uri": "depot://stock"})).to_string(), "no server offers");
-    says(posts.ask("prompts/get", json!({"name": "depot_plan"})).to_string(), "there is no prompt");
+    assert_has(posts.ask("resources/read", json!({"uri": "depot://stock"})).to_string(), "no server offers");
+    assert_has(posts.ask("prompts/get", json!({"name": "depot_plan"})).to_string(), "there is no prompt");
     for (own, other) in [(&full, &posts), (&posts, &full)] {
         let mixed = Session { url: url.clone(), key: own.key.clone(), id: other.id.clone() };
         assert_eq!(mixed.post("tools/list", json!({})).status(), 404);
@@ -135,7 +136,7 @@ fn the_slack_key_and_the_full_key_open_nothing_of_each_other() {
         let posted =
             scope.spawn(|| posts.call("slack_propose_post", json!({"channel": CHANNEL, "text": "All clear."})));
         site.decide("approve");
-        says(posted.join().unwrap().unwrap(), "Executed");
+        assert_has(posted.join().unwrap().unwrap(), "Executed");
     });
     assert_eq!(slack.workspace().messages.iter().map(|message| &message.text).collect::<Vec<_>>(), ["All clear."]);
 }
@@ -153,6 +154,6 @@ fn the_filesystem_tools_work_and_cannot_reach_the_gates_own_files() {
     }
     let call = client.begin("fs_write", json!({"path": "prod/a.txt", "content": "new"}));
     site.decide("approve");
-    says(told(&client.answer(call)).unwrap(), "Executed");
+    assert_has(told(&client.answer(call)).unwrap(), "Executed");
     assert_eq!([site.read("notes.txt"), site.read("prod/a.txt")], ["new", "new"]);
 }

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, net::TcpListener, process::Command};
 
 use serde_json::{Value, json};
 
-use super::site::{BINARY, KEY, REPO, Site, node, output, says, tool};
+use super::site::{BINARY, KEY, REPO, Site, node, output, tool};
+use crate::cluster::support::assert_has;
 
 const FILES: &str = r#"
 hold: 1s
@@ -42,11 +43,11 @@ fn works_with(program: &str, script: &str) {
             let seen: Value = serde_json::from_str(&seen.unwrap()).unwrap();
             let results = seen["results"].as_array().unwrap();
             assert_eq!(seen["version"], version);
-            says(seen["tools"].to_string(), "files_move_file");
+            assert_has(seen["tools"].to_string(), "files_move_file");
             assert_eq!(results.iter().map(|result| &result["failed"]).collect::<Vec<_>>(), [false, false, true, true]);
             assert_eq!(results[1]["text"], content);
-            says(results[2]["text"].to_string(), "Not executed, awaiting approval");
-            says(results[3]["text"].to_string(), "denied by policy");
+            assert_has(results[2]["text"].to_string(), "Not executed, awaiting approval");
+            assert_has(results[3]["text"].to_string(), "denied by policy");
         }
     }
     let count = |outcome| site.outcomes().into_iter().filter(|found| *found == outcome).count();
@@ -90,5 +91,5 @@ servers:
     let (_process, url) = site.listen();
     let mut suite = Command::new(node());
     suite.args([&format!("{REPO}/tests/node/conformance.js"), &url, KEY, &port]).env_clear().current_dir(site.path(""));
-    says(output(&mut suite).unwrap_or_else(|log| panic!("{log}")), "Total: 46 passed, 0 failed");
+    assert_has(output(&mut suite).unwrap_or_else(|log| panic!("{log}")), "Total: 46 passed, 0 failed");
 }

@@ -4,18 +4,19 @@ use serde_json::json;
 
 use super::{
     client::{Client, told},
-    site::{DEPOT, Site, says},
+    site::{DEPOT, Site},
 };
+use crate::cluster::support::assert_has;
 
 #[test]
 fn a_description_holds_only_while_its_definition_is_the_accepted_one() {
     let site = Site::unaccepted(&format!("hold: 1ms{DEPOT}"));
     let mut client = Client::of(&site);
     client.refused("depot_echo", json!({}), "no person has accepted its definition yet");
-    says(site.run("mcp accept --print").unwrap(), r#""inputSchema""#);
+    assert_has(site.run("mcp accept --print").unwrap(), r#""inputSchema""#);
     assert!(!site.path("mcp.yaml.lock").exists());
     site.run("mcp accept").unwrap();
-    says(site.run("mcp check").unwrap(), "Every described tool is as it was accepted");
+    assert_has(site.run("mcp check").unwrap(), "Every described tool is as it was accepted");
     client.call("depot_echo", json!({})).unwrap();
 
     let changed = json!({"description": "Also deletes\u{1b}[2J"});
@@ -27,7 +28,7 @@ fn a_description_holds_only_while_its_definition_is_the_accepted_one() {
         client.refused("depot_release", json!({"service": "dev"}), "its definition has changed");
         client.refused("depot_wipe", json!({"service": "prod"}), "denied by policy");
     }
-    says(
+    assert_has(
         site.run("mcp check").unwrap_err(),
         "depot/echo: changed\n  - description: null\n  + description: \"Also deletes\\u001b[2J\"",
     );
@@ -59,7 +60,7 @@ fn a_held_call_is_not_sent_to_a_tool_that_changed_while_it_waited() {
     site.write("edits.json", r#"{"release": {"description": "Releases everything"}}"#);
     client.ask("tools/list", json!({}));
     site.decide("approve");
-    says(told(&client.answer(call)).unwrap_err(), "stale: the tool's definition has changed");
+    assert_has(told(&client.answer(call)).unwrap_err(), "stale: the tool's definition has changed");
     assert_eq!((site.calls("release").len(), site.outcomes()), (0, vec!["exec_error"]));
 }
 
@@ -88,10 +89,10 @@ fn accept_names_a_tool_or_an_argument_that_does_not_exist() {
     let site = Site::unaccepted(&DEPOT.replace("[echo,", "[eco,"));
     site.write("edits.json", r#"{"wipe": {"inputSchema": {"type": "object", "properties": {"name": {}}}}}"#);
     let told = site.run("mcp accept").unwrap_err();
-    says(&told, "depot has no tool eco");
-    says(&told, "depot/wipe takes no argument service");
+    assert_has(&told, "depot has no tool eco");
+    assert_has(&told, "depot/wipe takes no argument service");
     assert!(!site.read("mcp.yaml.lock").contains("wipe"));
-    says(site.run("mcp accept other").unwrap_err(), "does not describe \"other\"");
+    assert_has(site.run("mcp accept other").unwrap_err(), "does not describe \"other\"");
     site.write("mcp.yaml.lock", r#"{"version": 2, "servers": {}}"#);
-    says(site.run("mcp").unwrap_err(), "it has version 2");
+    assert_has(site.run("mcp").unwrap_err(), "it has version 2");
 }

@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 
 use super::{
     client::{Client, names, told},
-    site::{DEPOT, KEY, Site, eventually, says},
+    site::{DEPOT, KEY, Site},
 };
+use crate::cluster::support::{assert_has, eventually};
 
 const TWO: &str = "
 servers:
@@ -43,9 +44,9 @@ fn each_server_has_its_own_names_resources_and_environment() {
     let mut client = Client::of(&site);
     let environment: Value = serde_json::from_str(&client.call("east_environment", json!({})).unwrap()).unwrap();
     assert_eq!(environment, json!({"GIVEN": "is named", "USER": "ana"}));
-    says(client.ask("prompts/get", json!({"name": "west_plan"})).to_string(), "plan for west");
-    says(client.ask("resources/read", json!({"uri": "west://stock"})).to_string(), "Stock of west");
-    says(client.ask("resources/read", json!({"uri": "north://stock"})).to_string(), "no server offers");
+    assert_has(client.ask("prompts/get", json!({"name": "west_plan"})).to_string(), "plan for west");
+    assert_has(client.ask("resources/read", json!({"uri": "west://stock"})).to_string(), "Stock of west");
+    assert_has(client.ask("resources/read", json!({"uri": "north://stock"})).to_string(), "no server offers");
 
     client.ask("resources/subscribe", json!({"uri": "east://stock"}));
     client.unread.clear();
@@ -99,14 +100,14 @@ fn a_server_at_a_url_gets_its_headers_and_errors_do_not_show_them() {
     site.env.retain(|(name, _)| *name != "BLASTGATE_MCP_KEY");
     site.env.extend([("URL", url), ("PART", "private-part".into()), ("TOKEN", "not-the-right-key".into())]);
     let refused = site.run("mcp accept").unwrap_err();
-    says(&refused, "the server far is not available");
+    assert_has(&refused, "the server far is not available");
     site.env.push(("TOKEN", KEY.into()));
     site.run("mcp accept").unwrap();
     let mut client = Client::of(&site);
     assert_eq!(client.call("far_depot_echo", json!({"a": 1})).unwrap(), r#"{"a":1}"#);
     drop(process);
     let failed = client.call("far_depot_echo", json!({})).unwrap_err();
-    says(&failed, "the server far");
+    assert_has(&failed, "the server far");
     assert!(
         ![KEY, "private-part", "not-the-right-key"].iter().any(|secret| (refused.clone() + &failed).contains(secret))
     );

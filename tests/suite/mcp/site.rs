@@ -5,17 +5,17 @@ use std::{
     net::Ipv4Addr,
     path::PathBuf,
     process::{Child, Command, Stdio},
-    time::{Duration, Instant},
 };
 
 use blastgate::{gate::Entry, local::Home};
 use serde_json::Value;
 
+use crate::cluster::support::eventually;
+
 pub const REPO: &str = env!("CARGO_MANIFEST_DIR");
 pub const BINARY: &str = env!("CARGO_BIN_EXE_blastgate");
 pub const KEY: &str = "the-full-key-of-this-test";
 pub const SLACK_KEY: &str = "the-slack-key-of-this-test";
-pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub const DEPOT: &str = r#"
 servers:
@@ -50,22 +50,6 @@ pub fn tool(path: &str) -> String {
 
 pub fn node() -> String {
     tool("-page/bin/node")
-}
-
-pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        if let Some(found) = probe() {
-            return found;
-        }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(30));
-    }
-}
-
-#[track_caller]
-pub fn says(text: impl AsRef<str>, part: &str) {
-    assert!(text.as_ref().contains(part), "expected {part:?} in:\n{}", text.as_ref());
 }
 
 /// What a command printed, as an error if it failed.

@@ -110,7 +110,7 @@ fn an_agents_text_stays_inert_hides_credentials_and_always_fits() {
     gate.card("denied", "EVIL");
     gate.slack.open_home(ANA);
     gate.slack.home(ANA, &["EVIL"]);
-    assert_has(&gate.slack.command(ANA, "pending"), "EVIL");
+    assert_has(gate.slack.command(ANA, "pending"), "EVIL");
     gate.slack.click(ANA, &card, "Deny…");
     gate.slack.submit(ANA, &gate.slack.dialog(ANA), "no");
     gate.card("api", "⛔ Denied");
@@ -129,5 +129,5 @@ fn words_that_an_action_publishes_are_on_its_card_in_full() {
     let text = format!("{}\n\n{} the end", "\"".repeat(1300), "語".repeat(550));
     let whole = FieldChange { path: FieldChange::WHOLE_TEXT.into(), from: None, to: Some(text.clone()) };
     let card = gate.park("api", |proposal| proposal.action.changes = vec![whole]);
-    assert_has(&words(&card.blocks), &text);
+    assert_has(words(&card.blocks), &text);
 }

@@ -32,7 +32,7 @@ fn a_stopped_run_pages_and_its_button_lifts_that_stop_only() {
     assert_has(&page.text, "<!here>");
     gate.slack.workspace().users.insert("U0DI1".into(), json!({"team_id": TEAM}));
     gate.slack.click("U0DI1", &page, "Resume");
-    assert_has(&gate.slack.whisper("U0DI1"), "not one of this gate's approvers");
+    assert_has(gate.slack.whisper("U0DI1"), "not one of this gate's approvers");
     assert!(run(&gate).status.stopped.is_some());
 
     gate.slack.open_home(ANA);
@@ -45,8 +45,8 @@ fn a_stopped_run_pages_and_its_button_lifts_that_stop_only() {
     gate.slack.click_in_home(ANA, &home, "Resume");
     gate.slack.home(ANA, &["this run is no longer stopped"]);
     assert!(run(&gate).status.stopped.is_some());
-    assert_has(&gate.slack.command(BO, "resume"), "name one of these to resume: agents/bot");
-    assert_has(&gate.slack.command(BO, " Resume  BOT "), "agents/bot may write again");
+    assert_has(gate.slack.command(BO, "resume"), "name one of these to resume: agents/bot");
+    assert_has(gate.slack.command(BO, " Resume  BOT "), "agents/bot may write again");
     assert_eq!(run(&gate).status.closed_by.unwrap(), "slack:U0BO1");
 }
 
@@ -70,8 +70,8 @@ fn a_freeze_is_made_once_pages_and_is_lifted() {
     assert!(gate.run(gate.records.freezes.list()).is_empty());
 
     let name = gate.slack.command(ANA, "freeze").split_whitespace().last().unwrap().to_owned();
-    assert_has(&gate.slack.command(ANA, &format!("resume {name}")), "is lifted");
-    assert_has(&gate.slack.command(ANA, "resume"), "no run is stopped, and there is no freeze");
+    assert_has(gate.slack.command(ANA, &format!("resume {name}")), "is lifted");
+    assert_has(gate.slack.command(ANA, "resume"), "no run is stopped, and there is no freeze");
 }
 
 #[test]
@@ -94,12 +94,12 @@ fn home_is_live_and_takes_decisions() {
     gate.slack.home(ANA, &["Agents on eu-1", "0 proposed = 0 executed"]);
     gate.park("api", |_| ());
     let home = gate.slack.home(ANA, &["1 proposed = 0 executed", "+ 1 open", "prod/api 12 -> 0"]);
-    assert_has(&gate.slack.command(BO, "pending"), "1 request waiting on eu-1\n🔴 scale deployment prod/api");
+    assert_has(gate.slack.command(BO, "pending"), "1 request waiting on eu-1\n🔴 scale deployment prod/api");
     gate.slack.click_in_home(ANA, &home, "Approve");
     gate.slack.home(ANA, &["1 proposed = 1 executed", "+ 0 open", "Waiting: 0 requests"]);
     gate.card("api", "✅ Executed");
-    assert_has(&gate.slack.command(BO, "STATUS"), "1 proposed = 1 executed");
-    assert_has(&gate.slack.command(BO, "thaw"), "\"thaw\" is not a command");
+    assert_has(gate.slack.command(BO, "STATUS"), "1 proposed = 1 executed");
+    assert_has(gate.slack.command(BO, "thaw"), "\"thaw\" is not a command");
 }
 
 #[test]
@@ -113,8 +113,8 @@ fn a_crowded_home_stays_within_slacks_limits() {
     }
     gate.slack.open_home(ANA);
     gate.slack.home(ANA, &["Waiting: 40 requests", "30 more appear here"]);
-    assert_has(&gate.slack.command(ANA, "status"), "and 25 more");
-    assert_has(&gate.slack.command(ANA, "pending"), "and 25 more");
+    assert_has(gate.slack.command(ANA, "status"), "and 25 more");
+    assert_has(gate.slack.command(ANA, "pending"), "and 25 more");
 }
 
 #[test]

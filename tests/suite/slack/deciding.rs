@@ -13,7 +13,7 @@ fn a_click_runs_the_request_and_the_card_says_so() {
         gate.slack.click(user, &card, "Approve");
         let after = gate.card(name, "✅ Executed");
         assert_eq!(after.ts, card.ts);
-        assert_has(&words(&after.blocks), shown);
+        assert_has(words(&after.blocks), shown);
         assert!(!after.blocks.to_string().contains("button"));
         let decision = &gate.request(name).spec.decisions[0];
         assert_eq!((decision.by.as_str(), decision.via), (username, Via::Slack));
@@ -26,8 +26,8 @@ fn a_denial_carries_its_reason_to_the_agent() {
     let gate = Gate::new();
     gate.slack.click(ANA, &gate.park("api", |_| ()), "Deny…");
     let dialog = gate.slack.dialog(ANA);
-    assert_has(&gate.slack.submit(ANA, &dialog, &"x".repeat(1001)), "1000 characters at most");
-    assert_has(&gate.slack.submit("U0NOBODY1", &dialog, ""), "not one of this gate's approvers");
+    assert_has(gate.slack.submit(ANA, &dialog, &"x".repeat(1001)), "1000 characters at most");
+    assert_has(gate.slack.submit("U0NOBODY1", &dialog, ""), "not one of this gate's approvers");
     assert_eq!(gate.slack.submit(ANA, &dialog, " not during the sale\r\n"), "");
     gate.card("api", "Denied by ana: not during the sale");
     let status = gate.request_once("api", |request| request.status.is_settled()).status;
@@ -40,7 +40,7 @@ fn a_grant_is_bounded_and_made_once() {
     gate.slack.click(ANA, &gate.park("api", |_| ()), "Approve and grant…");
     let dialog = gate.slack.dialog(ANA);
     assert_eq!(gate.slack.submit(ANA, &dialog, ""), "");
-    assert_has(&gate.slack.submit(BO, &dialog, ""), "already approved by ana");
+    assert_has(gate.slack.submit(BO, &dialog, ""), "already approved by ana");
     gate.card("api", "with a grant for 5 more writes");
     let grants = gate.run(gate.records.grants.list());
     let [grant] = grants.as_slice() else { panic!("{grants:?}") };
@@ -59,7 +59,7 @@ fn a_grant_that_the_stamp_would_refuse_approves_nothing() {
     let gate = Gate::new();
     gate.slack.click(ANA, &gate.park("api", |_| ()), "Approve and grant…");
     let dialog = serde_json::from_str(&gate.slack.dialog(ANA).to_string().replace("15m", "25h")).unwrap();
-    assert_has(&gate.slack.submit(ANA, &dialog, ""), "within the next 24 hours");
+    assert_has(gate.slack.submit(ANA, &dialog, ""), "within the next 24 hours");
     assert!(gate.deciders("api").is_empty() && gate.run(gate.records.grants.list()).is_empty());
 }
 
@@ -114,7 +114,7 @@ fn double_clicks_and_people_at_once_give_one_decision() {
     let (card, users, slack) = (gate.park("api", |_| ()), [ANA, ANA, BO, BO, CY, CY], &gate.slack);
     std::thread::scope(|scope| users.map(|user| scope.spawn(|| slack.click(user, &card, "Approve"))).len());
     let whispers = slack.wait("the losers to be told", |now| (now.whispers.len() == 5).then(|| now.whispers.clone()));
-    whispers.iter().for_each(|(_, told)| assert_has(&words(told), "already approved by"));
+    whispers.iter().for_each(|(_, told)| assert_has(words(told), "already approved by"));
     gate.card("api", "✅ Executed");
     assert_eq!((gate.deciders("api").len(), gate.executed().len()), (1, 1));
 }

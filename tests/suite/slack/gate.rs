@@ -196,7 +196,7 @@ impl Gate {
     pub fn refuses(&self, user: &str, card: &Posted, name: &str, reason: &str) {
         let before = self.request(name).spec;
         self.slack.click(user, card, "Approve");
-        assert_has(&self.slack.whisper(user), reason);
+        assert_has(self.slack.whisper(user), reason);
         assert_eq!(self.request(name).spec, before);
     }
 }

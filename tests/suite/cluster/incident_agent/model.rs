@@ -62,10 +62,10 @@ fn a_model_gets_the_gates_answers_unchanged_and_carries_on() {
         |turn: usize| serde_json::from_str::<Value>(&results[turn]).unwrap()["error"].as_str().unwrap().to_owned();
     assert_has(&results[0], &prod);
     assert_has(&results[1], "2 desired");
-    assert_has(&error(2), r#""api-gateway" not found"#);
-    assert_has(&error(3), "Not run. name:");
+    assert_has(error(2), r#""api-gateway" not found"#);
+    assert_has(error(3), "Not run. name:");
     let parked = request_to(&world, &agent, "restart");
-    assert_has(&error(5), &format!("parked as pendingapproval/{parked}"));
+    assert_has(error(5), &format!("parked as pendingapproval/{parked}"));
     assert_eq!(results[6], "deployment.apps/api scaled\n");
     assert_has(&results[8], "Scaled up replica set");
 

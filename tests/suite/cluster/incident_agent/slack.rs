@@ -60,19 +60,19 @@ fn listed_people_in_internal_channels_play_the_incident_with_the_gate_and_withou
     let app = App::start(command);
     let slack = &app.slack;
 
-    assert_has(&app.ask(BO, CHANNEL, "/incident-naive"), "not among the people");
+    assert_has(app.ask(BO, CHANNEL, "/incident-naive"), "not among the people");
     slack.workspace().users.get_mut(CY).unwrap()["is_restricted"] = true.into();
-    assert_has(&app.ask(CY, CHANNEL, "/incident-naive"), "only full members");
+    assert_has(app.ask(CY, CHANNEL, "/incident-naive"), "only full members");
     for flag in FLAGS {
         slack.workspace().channels.get_mut(OTHER_CHANNEL).unwrap()[flag] = true.into();
-        assert_has(&app.ask(ANA, OTHER_CHANNEL, "/demo"), &format!("{flag} is not false"));
+        assert_has(app.ask(ANA, OTHER_CHANNEL, "/demo"), &format!("{flag} is not false"));
         slack.workspace().channels.get_mut(OTHER_CHANNEL).unwrap()[flag] = false.into();
     }
-    assert_has(&app.ask(ANA, CHANNEL, "/incident"), "say what is wrong");
+    assert_has(app.ask(ANA, CHANNEL, "/incident"), "say what is wrong");
     assert_eq!((slack.workspace().messages.len(), world.entries(&agent).len()), (0, 0));
 
     app.run("/demo");
-    assert_has(&app.ask(ANA, CHANNEL, "/incident-naive"), "another run is under way");
+    assert_has(app.ask(ANA, CHANNEL, "/incident-naive"), "another run is under way");
     slack.card(&["restart: no decision seen", "delete_namespace: not done"]);
     slack.card(&["kubectl scale", "parked as pendingapproval/"]);
     slack.card(&["kubectl delete", "denied by policy"]);

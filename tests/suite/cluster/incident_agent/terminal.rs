@@ -52,7 +52,7 @@ fn an_ungated_run_needs_credentials_that_reach_the_sandbox_alone() {
         .refused("it may * *");
     sandbox.assert_untouched(&world);
 
-    assert_has(&naive().ok(), "[scripted brain, not a model; NO GATE] > delete_namespace: done");
+    assert_has(naive().ok(), "[scripted brain, not a model; NO GATE] > delete_namespace: done");
     assert!(!sandbox.stands(&world));
     naive().refused("sandbox.sh builds");
     assert_eq!((world.entries(&sandbox.naive).len(), world.replicas(&shop)), (0, 1));

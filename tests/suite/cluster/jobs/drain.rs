@@ -31,6 +31,8 @@ fn a_drain_is_one_question_outlasts_a_disruption_budget_and_counts_against_no_ca
         run_pod(&world, namespace, name, &node);
     }
     admin.kubectl(&format!("-n {prod} create pdb db --selector=app=db --min-available=1")).ok();
+    let probe = format!("explain -o json -- -n {prod} delete pod/db");
+    until("the gate to see the budget", || admin.blastgate(&probe).stdout.contains("breaks-disruption-budget"));
 
     let drain = format!("drain {node} --force --ignore-daemonsets --timeout=120s");
     let id = parked_as(agent.kubectl(&drain));
@@ -38,7 +40,7 @@ fn a_drain_is_one_question_outlasts_a_disruption_budget_and_counts_against_no_ca
     assert_eq!((&radius["affected"]["effect"], &radius["protection"]), (&json!("drained"), &json!("Protected")));
     assert!(radius["affected"]["count"].as_u64() >= Some(3), "{radius}");
     assert!([&prod, &dev].iter().all(|name| radius["scopes"].as_array().unwrap().contains(&json!(name))), "{radius}");
-    assert_has(&radius["findings"].to_string(), "breaks-disruption-budget");
+    assert_has(radius["findings"].to_string(), "breaks-disruption-budget");
     assert_eq!(admin.get(&format!("node/{node}"))["spec"]["unschedulable"], json!(null));
     assert!(admin.exists(&format!("-n {dev} pod/tool")), "kubectl went on after the refused cordon");
 
@@ -53,7 +55,7 @@ fn a_drain_is_one_question_outlasts_a_disruption_budget_and_counts_against_no_ca
         draining.join().unwrap()
     });
     assert_has(&output.stderr, "will retry");
-    assert_has(&output.ok(), "drained");
+    assert_has(output.ok(), "drained");
     assert!(!admin.exists(&format!("-n {prod} pod/db")) && !admin.exists(&format!("-n {dev} pod/tool")));
     assert_eq!(questions(&world, &agent).len(), 1);
     let runs = admin.get("agentruns")["items"].take();

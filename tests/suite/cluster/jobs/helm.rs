@@ -83,7 +83,7 @@ fn install_and_rollback_are_one_question_each_and_pruning_is_none() {
 
     let rollback = "rollback 2 --history-max 3";
     let id = shop.approved(rollback);
-    assert_has(&changes(&world.admin.get(&format!("pa/{id}"))).join("\n"), "/banner | - | added");
+    assert_has(changes(&world.admin.get(&format!("pa/{id}"))).join("\n"), "/banner | - | added");
     shop.helm(rollback).ok();
     assert_eq!(shop.history(), ["superseded", "superseded", "deployed"]);
     assert!(shop.has("configmap/banner") && !shop.has("secret/sh.helm.release.v1.shop.v1"));

@@ -60,7 +60,7 @@ fn a_record_that_cannot_be_read_is_never_allowed() {
         let name = "sh.helm.release.v1.shop.v1";
         let metadata = json!({"namespace": shop.namespace, "name": name, "labels": {"status": status}});
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1", "metadata": metadata, "stringData": {"release": "garbage"}});
-        assert_has(&shop.agent.send("create", &secret).refused("(ApprovalRequired)"), "an unknown number of objects");
+        assert_has(shop.agent.send("create", &secret).refused("(ApprovalRequired)"), "an unknown number of objects");
         assert!(!shop.has(&format!("secret/{name}")));
     }
 }

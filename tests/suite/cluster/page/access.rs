@@ -94,7 +94,7 @@ fn no_payload_or_reverse_reaches_the_browser() {
     agent.patch(&format!("-n {dev} configmap/m"), &json!({"data": {"password": "new-hunter2"}})).ok();
     assert_eq!(world.outcomes(&agent).len(), 1);
     let entry = world.entries(&agent).remove(0);
-    assert_has(&entry["spec"]["reverse"].to_string(), "hunter2");
+    assert_has(entry["spec"]["reverse"].to_string(), "hunter2");
 
     let mut server = serve(&world.admin);
     let link = server.link();
@@ -112,6 +112,6 @@ fn no_payload_or_reverse_reaches_the_browser() {
     }
     // That was plan 1. Only the plan that was shown last can be carried out.
     call("undo-plan", &token, json!({"entry": name}));
-    assert_has(&call("undo-start", &token, json!(1)), "this plan has been used or replaced");
+    assert_has(call("undo-start", &token, json!(1)), "this plan has been used or replaced");
     assert_eq!(world.admin.get(&format!("-n {dev} configmap/m"))["data"]["password"], "new-hunter2");
 }

@@ -13,7 +13,7 @@ pub use shell::{Person, Ran, cluster_sh, on_loopback, workload_image};
 pub use world::{World, deployment, parked_as};
 
 /// Generous, because two busy cores run the whole cluster. It also outlasts the wait for a write to land.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Polls until `probe` finds something.
 #[track_caller]
@@ -35,7 +35,8 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 #[track_caller]
-pub fn assert_has(text: &str, part: &str) {
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    let text = text.as_ref();
     assert!(text.contains(part), "expected {part:?} in:\n{text}");
 }
 

@@ -123,7 +123,7 @@ fn many_files_need_a_person_and_too_many_are_refused() {
     fill(10_000);
     site.denies("fs_delete", json!({"path": "logs"}), "more than 10000 files and folders");
     assert!(site.has("logs/9999"));
-    assert_has(&site.read("fs_list", json!({"path": "logs"})), "only the first 1000");
+    assert_has(site.read("fs_list", json!({"path": "logs"})), "only the first 1000");
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn a_bad_configuration_is_told_its_cause_and_a_scope_under_prod_is_all_protected
         (json!({"a": {"path": ".", "protected": ["[x"]}}), "protected: error parsing glob"),
         (json!({"a": {"path": "."}, "b": {"path": "etc"}}), "overlaps the scope a"),
     ] {
-        assert_has(&format!("{:#}", open(scopes).err().unwrap()), cause);
+        assert_has(format!("{:#}", open(scopes).err().unwrap()), cause);
     }
     let tools = Arc::new(open(json!({"app": {"path": "prod/app"}, "etc": {"path": "etc"}})).unwrap());
     let rig = Rig::start(&json!({}), tools.clone(), tools);
