@@ -79,7 +79,7 @@ class Trial:
             fate, name = first_failure(binary, mutant, group)
             if fate == "survived":
                 left = [test for test in left if test not in group]
-            # On a busy machine a policy can miss its deadline, so a failure counts only if it repeats.
+            # A test that waits on the clock can fail on a busy machine, so a failure counts only if it repeats.
             elif (fate := first_failure(binary, mutant, [self.tests[name]])[0]) != "survived":
                 self.last_to_catch[mutant.place] = self.tests[name]
                 return fate

@@ -222,3 +222,30 @@ async fn an_update_whose_target_has_changed_joins_only_while_it_could_be_a_lost_
         assert_eq!(last == id, joins, "{waits:?}");
     }
 }
+
+#[tokio::test]
+async fn a_superseded_update_is_never_joined_again_and_its_charge_comes_back_if_it_did_not_land() {
+    let based_on = |base: &str| update("dev/a", "3").with(|a| a.base = Some(base.into()));
+    let world = World::new(json!({"budget": {"writes": 1}}));
+    let id = world.expect("allowed", &based_on("1")).await;
+    world.pass(6).await;
+    for _ in 0..2 {
+        assert_eq!(world.submit(&based_on("2")).await.disposition.as_str(), "exhausted");
+    }
+    assert_eq!(world.entry(&id).await.status.admission.unwrap().superseded_at.as_deref(), Some("2"));
+
+    world.pass(30).await;
+    assert!(world.fate(&id).await.starts_with("exec_error"));
+    world.tend().await;
+    assert_eq!(world.run().await.status.refunded_writes, 1);
+}
+
+#[tokio::test]
+async fn a_thousand_other_agents_cost_a_run_none_of_its_count() {
+    let world = World::new(json!({"budget": {"writes": 1}}));
+    world.expect("allowed", &set("dev/a", 1)).await;
+    for agent in 0..1000 {
+        world.expect("allowed", &set("dev/a", 1).by(&agent.to_string())).await;
+    }
+    world.expect("exhausted", &set("dev/b", 1)).await;
+}
