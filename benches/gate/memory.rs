@@ -37,8 +37,8 @@ async fn webhook(cluster: &Cluster, stand_in: &StandIn) -> (Process, Server) {
     let mut command = Command::new(blastgate());
     command.args(["webhook", "--namespace=blastgate-system", "--ops-listen=127.0.0.1:0", "--listen", &address]);
     command.arg(format!("--url=https://{address}")).env("KUBECONFIG", kubeconfig).stderr(Stdio::null());
-    // As the chart sets it.
-    command.env("MIMALLOC_ALLOW_THP", "0");
+    // As the chart sets them.
+    command.envs([("MIMALLOC_ALLOW_THP", "0"), ("TOKIO_WORKER_THREADS", "2")]);
     let process = Process(command.spawn().unwrap());
     // It registers itself once it has read everything.
     cluster.admin.wait(REGISTRATION, |registration| registration.to_string().contains(&address)).await;

@@ -144,7 +144,7 @@ webhook:
   extraReadRules: []
   # Enough for the largest cluster that Kubernetes supports. See docs/performance.md.
   resources:
-    requests: {cpu: 50m, memory: 192Mi}
+    requests: {cpu: 50m, memory: 160Mi}
   podAnnotations: {}
   podLabels: {}
   priorityClassName: ""

@@ -125,8 +125,8 @@ launch() { # COMPONENT
     mkdir -p "$CLUSTER_STATE/ledger"
     flags=(--ledger-dir="$CLUSTER_STATE/ledger" --archive-listen="$(gate_address controller archive)")
   fi
-  MIMALLOC_ALLOW_THP=0 KUBECONFIG=$config spawn "$1" "$BLASTGATE_BIN" "$1" --namespace="$GATE_NAMESPACE" \
-    --ops-listen="$(gate_address "$1" ops)" "${flags[@]}"
+  MIMALLOC_ALLOW_THP=0 TOKIO_WORKER_THREADS=2 KUBECONFIG=$config spawn "$1" "$BLASTGATE_BIN" "$1" \
+    --namespace="$GATE_NAMESPACE" --ops-listen="$(gate_address "$1" ops)" "${flags[@]}"
 }
 
 serving() { # COMPONENT

@@ -43,6 +43,8 @@ env:
       fieldRef: {fieldPath: metadata.namespace}
   # Huge pages would add some 25 MB to a small process, and save it no measurable time.
   - {name: MIMALLOC_ALLOW_THP, value: "0"}
+  # There would be a thread for each of the node's cores, and each keeps memory of its own.
+  - {name: TOKIO_WORKER_THREADS, value: "2"}
 # Polled each second so that a new pod serves at once; a large cluster may take minutes to index.
 startupProbe:
   httpGet: {path: /healthz, port: ops}

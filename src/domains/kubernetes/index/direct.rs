@@ -2,13 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use kube::{Api, Client, api::ListParams, core::ApiResource};
 use parking_lot::RwLock;
 
 use super::{
     Cluster, Index, Kind, Object, SharedIndex, Source,
-    feed::{PAGE, parse},
+    feed::{LISTS_AT_ONCE, PAGE, parse},
 };
 use crate::k8s::{self, Raw};
 
@@ -120,7 +120,8 @@ impl Cluster {
         let missing: Vec<_> = scratch.stale.iter().filter(|kind| kind.is_core()).cloned().chain(unheld).collect();
         let reads = async {
             let _turn = self.direct_reads.acquire().await;
-            join_all(missing.iter().map(|kind| self.read(kind, narrowed(kind, lookup.reach())))).await
+            let lists: Vec<_> = missing.iter().map(|kind| self.read(kind, narrowed(kind, lookup.reach()))).collect();
+            stream::iter(lists).buffered(LISTS_AT_ONCE).collect::<Vec<_>>().await
         };
         for (kind, objects) in missing.iter().zip(tokio::time::timeout(READ_DEADLINE, reads).await.unwrap_or_default())
         {

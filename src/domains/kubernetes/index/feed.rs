@@ -14,12 +14,14 @@ use crate::{
     k8s::{self, Raw},
 };
 
-/// Every kind is listed at once, and a page of pods is in memory twice over while it is read.
+/// A page of pods is in memory three times over while it is read.
 pub(super) const PAGE: u32 = 125;
 /// The allocator's own default.
 const PURGE_DELAY_MS: std::ffi::c_long = 1000;
 const DISCOVERY_RETRY: Duration = Duration::from_secs(30);
 const DIRECT_READS_AT_ONCE: usize = 4;
+/// Watches tend to expire together, and each list holds a page.
+pub(super) const LISTS_AT_ONCE: usize = 3;
 
 pub(super) fn parse(kind: &Kind, json: String) -> Option<Object> {
     let mut bytes = json.into_bytes();
@@ -95,6 +97,7 @@ impl Feed {
 pub struct Cluster {
     pub(super) client: Client,
     pub(super) direct_reads: Semaphore,
+    pub(super) lists: Semaphore,
     pub index: SharedIndex,
 }
 
@@ -104,6 +107,7 @@ impl Cluster {
             client,
             index: SharedIndex::default(),
             direct_reads: Semaphore::new(DIRECT_READS_AT_ONCE),
+            lists: Semaphore::new(LISTS_AT_ONCE),
         });
         let (wanted, mut requests) = mpsc::unbounded_channel();
         for kind in Kind::KNOWN.iter().filter(|kind| kind.is_core()) {
@@ -154,6 +158,7 @@ impl Cluster {
         let kind = feed.kind.clone();
         let mut changes = feed.changes(&self.client, &resource);
         let (mut asked, mut last_error) = (HashSet::default(), String::new());
+        let mut _turn_to_list = None;
         while let Some(change) = changes.next().await {
             match &change {
                 Change::Put(object) => {
@@ -167,10 +172,17 @@ impl Cluster {
                 }
                 _ => {}
             }
-            let was_listing = feed.listed.is_some();
+            let (was_listing, begins) = (feed.listed.is_some(), matches!(change, Change::Relisting));
+            if !matches!(change, Change::Put(_)) {
+                _turn_to_list = None;
+            }
             feed.apply(change);
             if feed.listed.is_some() != was_listing {
                 self.tune_allocator();
+            }
+            // Other kinds can hang on a server of their own, so they take no turn.
+            if begins && kind.is_core() {
+                _turn_to_list = self.lists.acquire().await.ok();
             }
         }
     }

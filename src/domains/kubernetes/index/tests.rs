@@ -118,8 +118,8 @@ async fn a_large_cluster_is_not_listed_a_second_time_during_its_relist() {
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     server.set_nonblocking(true).unwrap();
     let config = kube::Config::new(format!("http://{}", server.local_addr().unwrap()).parse().unwrap());
-    let (index, direct_reads) = (SharedIndex::default(), tokio::sync::Semaphore::new(1));
-    let cluster = Cluster { client: config.try_into().unwrap(), direct_reads, index: index.clone() };
+    let (index, [direct_reads, lists]) = (SharedIndex::default(), [1, 1].map(tokio::sync::Semaphore::new));
+    let cluster = Cluster { client: config.try_into().unwrap(), direct_reads, lists, index: index.clone() };
     let (mut feed, first) = (Feed::new(index.clone(), Kind::Pod), extracted(&pod("p", json!({}))));
     for name in (0..=direct::LARGEST_REREAD).map(|n| n.to_string()) {
         feed.apply(Change::Put(Object { uid: Uid::parse(&name), name: name.into(), ..first.clone() }));
