@@ -22,7 +22,7 @@ use crate::{
 
 /// Notices beyond this backlog are dropped.
 const BACKLOG: usize = 256;
-/// An Event of that time would have expired by now.
+/// An Event of that time would have expired by now. A rotation also repeats old lines.
 const OLD_NEWS: SignedDuration = SignedDuration::from_hours(1);
 /// An approval is created just after its entry, so the first look can be too early.
 const LOOKS: [u64; 4] = [0, 50, 250, 1500];
@@ -65,7 +65,7 @@ impl Announcer {
             } else if line.event == names::GAP {
                 tracing::error!(reason = %line.reason, "lines are missing from the ledger");
                 self.metrics.gaps.inc();
-            } else if line.event == names::RUN_STOPPED {
+            } else if line.event == names::RUN_STOPPED && line.at > recent {
                 self.metrics.stopped_runs.inc();
             }
             if let Some(notice) = notice(line).filter(|_| line.at > recent) {

@@ -95,16 +95,15 @@ impl Journal {
         let _anchoring = AbortOnDropHandle::new(tokio::spawn(anchoring));
         let mut pause = TICK;
         loop {
-            let followed = match self.open().await {
+            let Err(error) = match self.open().await {
                 Ok((volume, scribe)) => {
                     pause = TICK;
                     self.follow(volume, scribe).await
                 }
                 Err(error) => Err(error),
             };
-            self.written.send_modify(|written| written.length = None);
-            let Err(error) = followed else { continue };
             self.failed(&error);
+            self.written.send_modify(|written| written.length = None);
             tokio::time::sleep(pause).await;
             pause = LONGEST_PAUSE.min(2 * pause);
         }
@@ -148,8 +147,7 @@ impl Journal {
         Ok((volume, scribe))
     }
 
-    /// Ends after a rotation, so that a new scribe states again the facts whose lines went.
-    async fn follow(&mut self, mut volume: Volume, mut scribe: Scribe) -> anyhow::Result<()> {
+    async fn follow(&mut self, mut volume: Volume, mut scribe: Scribe) -> anyhow::Result<std::convert::Infallible> {
         let mut entries = self.sources.entries().ready_chunks(BATCH);
         let mut facts = self.sources.facts().ready_chunks(BATCH);
         let mut ticks = tokio::time::interval(TICK);
@@ -170,12 +168,7 @@ impl Journal {
                     continue;
                 }
                 Some((order, reply)) = self.rotations.recv(), if behind == 0 => {
-                    let removed = block_in_place(|| self.rotate(&order, &mut volume, &mut scribe));
-                    let is_shorter = matches!(removed, Ok(1..));
-                    let _ = reply.send(removed);
-                    if is_shorter {
-                        return Ok(());
-                    }
+                    let _ = reply.send(block_in_place(|| self.rotate(&order, &mut volume, &mut scribe)));
                     Vec::new()
                 }
                 _ = ticks.tick() => Vec::new(),

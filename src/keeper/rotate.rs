@@ -34,7 +34,7 @@ impl Order {
     pub(super) fn announce(&self, volume: &Volume, scribe: &mut Scribe) -> anyhow::Result<Option<u64>> {
         let plan = Rotation::plan(&mut volume.reader()?, scribe, &self.archived, self.recent)?;
         Ok(plan.map(|(rotation, offset)| {
-            scribe.write(rotation.event(Timestamp::now()));
+            scribe.rotate(&rotation, Timestamp::now());
             offset
         }))
     }

@@ -4,7 +4,7 @@
 //! state and a crash at any point repeats nothing. It remembers only records that still exist.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     io::BufRead,
 };
 
@@ -32,13 +32,19 @@ struct Open {
     warrant: Warrant,
 }
 
+/// The file's last word on a fact that stands.
+struct Standing {
+    digest: String,
+    seq: u64,
+    line: String,
+}
+
 #[derive(Default)]
 pub struct Scribe {
     head: Head,
     open: HashMap<String, Open>,
     ended: HashMap<String, Ended>,
-    /// The digest of each fact that stands.
-    facts: HashMap<String, String>,
+    facts: HashMap<String, Standing>,
     unwritten: Vec<u8>,
 }
 
@@ -113,12 +119,32 @@ impl Scribe {
             }
             (.., "") => {}
             (.., ENDED) => drop(self.facts.remove(id)),
-            (.., digest) => drop(self.facts.insert(id.to_owned(), digest.to_owned())),
+            (.., digest) => {
+                let standing = Standing { digest: digest.to_owned(), seq: line.seq, line: line.raw.to_owned() };
+                self.facts.insert(id.to_owned(), standing);
+            }
         }
     }
 
     /// Adds a line, whether or not the file has one like it.
     pub fn write(&mut self, event: Event) {
+        self.append(&event.id, event.name, event.at, event.body);
+    }
+
+    /// Says which lines go, and repeats those of them that state a fact which still stands.
+    pub fn rotate(&mut self, rotation: &Rotation, now: Timestamp) {
+        self.write(rotation.event(now));
+        let going = self.facts.values().filter(|fact| fact.seq <= rotation.through.seq);
+        for (seq, raw) in going.map(|fact| (fact.seq, fact.line.clone())).collect::<BTreeMap<_, _>>() {
+            if let Ok(line) = Line::parse(&raw, seq)
+                && let Ok(body) = line.body()
+            {
+                self.append(&line.id, &line.event, line.at, body);
+            }
+        }
+    }
+
+    fn append(&mut self, id: &str, event: &str, at: Timestamp, mut body: Map<String, Value>) {
         #[derive(Serialize)]
         struct Written<'a> {
             v: u64,
@@ -130,10 +156,9 @@ impl Scribe {
             #[serde(flatten)]
             body: Map<String, Value>,
         }
-        let Event { id, name, at, mut body } = event;
         body.retain(|key, _| !["v", "seq", "prev", "id", "event", "at"].contains(&key.as_str()));
         let seq = self.head.seq.saturating_add(1);
-        let written = Written { v: FORMAT, seq, prev: &self.head.hash, id: &id, event: name, at, body };
+        let written = Written { v: FORMAT, seq, prev: &self.head.hash, id, event, at, body };
         #[expect(clippy::expect_used, reason = "JSON values with string keys always serialise")]
         let raw = serde_json::to_string(&written).expect("plain JSON");
         if let Ok(line) = Line::parse(&raw, seq) {
@@ -187,7 +212,7 @@ impl Scribe {
 
     /// Whether the file's last word on this fact is the same.
     pub fn knows(&self, fact: &Fact) -> bool {
-        self.facts.get(&fact.id) == fact.digest.as_ref()
+        self.facts.get(&fact.id).map(|standing| &standing.digest) == fact.digest.as_ref()
     }
 
     pub fn fact(&mut self, fact: Fact, now: Timestamp) {

@@ -63,14 +63,13 @@ fn the_file_sheds_what_is_archived_and_pruned_and_the_parts_verify_together() {
         let log = laptop.path("serve.log");
         let _serving = Running(laptop.command("serve").stderr(std::fs::File::create(&log).unwrap()).spawn().unwrap());
         until(outcome, || std::fs::read_to_string(&log).unwrap().contains(outcome));
-        let file = || std::fs::read_to_string(laptop.home.ledger()).unwrap();
-        until("the line of the policy in force", || file().contains(r#""event":"policy""#));
-        file()
+        std::fs::read_to_string(laptop.home.ledger()).unwrap()
     };
     assert!(rotate(&format!("1:{}", "f".repeat(64)), false, "is not the head of a copy").starts_with(&first));
     assert!(rotate(&head, true, "no longer needed").starts_with(&first), "the spike rule needs these days");
     let rest = rotate(&head, false, "no longer needed");
     assert!(!rest.contains(&old) && rest.contains(&waiting), "{rest}");
+    assert_eq!(rest.matches(r#""event":"policy""#).count(), 1, "the policy in force is stated again:\n{rest}");
     assert_eq!(laptop.home.ledger().metadata().unwrap().permissions().mode() & 0o077, 0);
 
     assert!(laptop.call("dev", "new").executed());
