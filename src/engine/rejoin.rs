@@ -142,13 +142,16 @@ impl Intake {
         };
         let mut moved = false;
         if let Some(ticket) = run.status.tickets.get_mut(&entry.name).filter(|_| case.assessment.follows.is_some()) {
-            moved = std::mem::replace(&mut ticket.base, case.assessment.base.clone()) != case.assessment.base;
+            moved = ticket.base != case.assessment.base;
             // It may have landed and been taken back while nothing observed it, and this would then be a free write.
             if moved && now > ticket.until - LANDING_WINDOW + LONGEST_RACE {
+                // Another replica may have let this very version through, which only a write would show.
+                self.commit(run, turn).await?;
                 admission.superseded_at.clone_from(&case.assessment.base);
                 self.records.entries.swap(entry).await?;
                 return Ok(false);
             }
+            ticket.base.clone_from(&case.assessment.base);
         }
         let admitted_again = case.admission(&admission.revision);
         let (is_retry, overtaken) = (now > admission.at + RETRY, admission.follows != case.assessment.follows);

@@ -40,12 +40,14 @@ fn surplus(ended: &HashMap<String, Ended>, open: usize, settings: &Settings, now
         age(end) > YOUNGEST && !stands
     };
     let (executed, others): (Vec<_>, Vec<_>) = ended.iter().partition(|(_, end)| end.outcome == Outcome::Executed);
-    let (audited, capped) = executed.into_iter().partition(|(_, end)| end.audited);
+    let (audited, capped): (Vec<_>, _) = executed.into_iter().partition(|(_, end)| end.audited);
     // Undo needs executed entries, so nothing that comes without a cap may push them out.
     let mut room = settings.ledger.max_entries;
     let mut surplus = Vec::new();
-    for (mut group, reserved) in [(capped, 0), (audited, 0), (others, open)] {
-        room = room.saturating_sub(reserved);
+    // Audit mode is also the way to break glass, and what is done then may need an undo too.
+    let least_audited = audited.len().min(room / 10);
+    for (mut group, taken, least) in [(capped, 0, 0), (audited, 0, least_audited), (others, open, 0)] {
+        room = room.saturating_sub(taken).max(least);
         group.sort_unstable_by_key(|(_, end)| std::cmp::Reverse(end.at));
         for (id, end) in group {
             if may_go(end) && (room == 0 || age(end) > settings.ledger.retention.0) {
@@ -184,15 +186,16 @@ mod tests {
 
     /// Which go, of entries given as outcome and age in seconds, when at most three are wanted for a day.
     fn pruned(entries: &[(Outcome, i64)], open: usize) -> Vec<usize> {
-        pruned_of(entries.iter().map(|(outcome, age)| end(*outcome, *age)), open)
+        pruned_of(entries.iter().map(|(outcome, age)| end(*outcome, *age)), open, 3)
     }
 
     fn end(outcome: Outcome, age: i64) -> Ended {
         Ended { outcome, at: at(-age), parked: false, audited: false }
     }
 
-    fn pruned_of(ends: impl Iterator<Item = Ended>, open: usize) -> Vec<usize> {
-        let settings = Settings::parse(r#"{"ledger": {"maxEntries": 3, "retention": "1d"}}"#).unwrap();
+    fn pruned_of(ends: impl Iterator<Item = Ended>, open: usize, most: usize) -> Vec<usize> {
+        let settings =
+            Settings::parse(&format!(r#"{{"ledger": {{"maxEntries": {most}, "retention": "1d"}}}}"#)).unwrap();
         let ended = ends.enumerate().map(|(n, end)| (n.to_string(), end));
         let mut ids: Vec<_> =
             surplus(&ended.collect(), open, &settings, at(0)).iter().map(|(id, _)| id.parse().unwrap()).collect();
@@ -217,7 +220,8 @@ mod tests {
     #[test]
     fn no_flood_in_audit_mode_pushes_out_a_capped_agents_execution() {
         let audited = [300, 200, 100].map(|age| Ended { audited: true, ..end(Executed, age) });
-        assert_eq!(pruned_of([end(Executed, 9000)].into_iter().chain(audited), 0), [1]);
+        assert_eq!(pruned_of([end(Executed, 9000)].into_iter().chain(audited), 0, 3), [1]);
+        assert_eq!(pruned_of([end(Executed, 9000); 20].into_iter().chain(audited), 0, 20), [20], "they keep a tenth");
     }
 
     #[test]

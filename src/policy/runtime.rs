@@ -57,11 +57,9 @@ impl Runtime {
     /// Interrupts the guest in `store` once it has used `limit` of processor time, for as long as the result is held.
     /// Time spent waiting for a core does not count, or a busy machine would change verdicts.
     pub fn deadline<T>(&self, store: &mut Store<T>, limit: Duration) -> Deadline {
-        // Reading this clock is a system call, so the count starts at the first tick, which few evaluations see.
-        let mut first_tick = None;
+        let started = clock_gettime(ClockId::ThreadCPUTime);
         store.epoch_deadline_callback(move |_| {
-            let now = clock_gettime(ClockId::ThreadCPUTime);
-            let used = Duration::try_from(now - *first_tick.get_or_insert(now))?;
+            let used = Duration::try_from(clock_gettime(ClockId::ThreadCPUTime) - started)?;
             Ok(if used < limit { UpdateDeadline::Continue(1) } else { UpdateDeadline::Interrupt })
         });
         store.set_epoch_deadline(1);

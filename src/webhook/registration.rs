@@ -118,7 +118,8 @@ fn borrowed_entry(gate: &Value, namespaces: &BTreeSet<String>) -> Option<Value> 
     let mut entry = gate.clone();
     entry["name"] = BORROWED_WEBHOOK.into();
     let agent = entry["matchConditions"].as_array_mut()?.iter_mut().find(|condition| condition["name"] == "agent")?;
-    let (is_agent, exemptions) = agent["expression"].as_str()?.split_once(EXEMPTIONS)?;
+    let expression = agent["expression"].as_str()?;
+    let (is_agent, exemptions) = expression.split_once(EXEMPTIONS).unwrap_or((expression, ""));
     agent["expression"] = format!(
         "(!has(request.userInfo.uid) || request.userInfo.uid == \"\") && has(request.userInfo.username)\n\
          && {}.exists(prefix, request.userInfo.username.startsWith(prefix))\n&& !({is_agent})\n{EXEMPTIONS}{exemptions}",

@@ -58,8 +58,11 @@ async fn search(
     last_look: bool,
 ) -> kube::Result<Observation> {
     let (address, since) = (&payload.address, &admission.revision);
-    let last: Option<u64> = admission.superseded_at.as_ref().and_then(|version| version.parse().ok());
-    let is_in_time = |object: &Value| last.is_none() || version_of(object).parse().ok() <= last;
+    let number = |version: &str| version.parse::<u64>().ok();
+    // An older version than the write's own came from a stale cache, and bounds nothing.
+    let last =
+        admission.superseded_at.as_deref().and_then(number).filter(|last| Some(*last) > number(&payload.base_version));
+    let is_in_time = |object: &Value| last.is_none() || number(version_of(object)) <= last;
     let lost = || {
         if last_look {
             Observation::Unknowable("the object has changed since, and its history is gone".into())
