@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use futures::{StreamExt, stream};
 use kube::{Api, Client, api::ListParams, core::ApiResource};
 use parking_lot::RwLock;
+use tokio::time::Instant;
 
 use super::{
     Cluster, Index, Kind, Object, SharedIndex, Source,
@@ -91,15 +92,23 @@ pub async fn read_kinds(client: &Client, kinds: &[Kind]) -> kube::Result<Index> 
 }
 
 /// Rights reach across namespaces, so they are always read whole.
+pub(super) fn is_read_by_namespace(kind: &Kind) -> bool {
+    kind.is_namespaced() && !Kind::RBAC.contains(kind)
+}
+
 fn narrowed<'a>(kind: &Kind, reach: Option<&'a str>) -> Option<&'a str> {
-    reach.filter(|_| kind.is_namespaced() && !Kind::RBAC.contains(kind))
+    reach.filter(|_| is_read_by_namespace(kind))
 }
 
 impl Cluster {
     /// An index fit to assess with. Whatever could not be read is marked stale in it.
     pub async fn view(&self, lookup: &Lookup<'_>) -> SharedIndex {
-        if lookup.reach().is_none() && self.index.read().size() > LARGEST_REREAD && !self.syncs_in_time().await {
-            return self.index.clone();
+        let deadline = Instant::now() + READ_DEADLINE;
+        while self.needs_a_long_list(lookup.reach()) {
+            if Instant::now() >= deadline {
+                return self.index.clone();
+            }
+            tokio::time::sleep(CATCH_UP).await;
         }
         let mut waited = Duration::ZERO;
         let (synced, met) = loop {
@@ -123,8 +132,7 @@ impl Cluster {
             let lists: Vec<_> = missing.iter().map(|kind| self.read(kind, narrowed(kind, lookup.reach()))).collect();
             stream::iter(lists).buffered(LISTS_AT_ONCE).collect::<Vec<_>>().await
         };
-        for (kind, objects) in missing.iter().zip(tokio::time::timeout(READ_DEADLINE, reads).await.unwrap_or_default())
-        {
+        for (kind, objects) in missing.iter().zip(tokio::time::timeout_at(deadline, reads).await.unwrap_or_default()) {
             let Some(objects) = objects else { continue };
             objects.into_iter().for_each(|object| scratch.put(object));
             scratch.stale.remove(kind);
@@ -133,13 +141,11 @@ impl Cluster {
         Arc::new(RwLock::new(scratch))
     }
 
-    async fn syncs_in_time(&self) -> bool {
-        let synced = async {
-            while !self.is_synced() {
-                tokio::time::sleep(CATCH_UP).await;
-            }
-        };
-        tokio::time::timeout(READ_DEADLINE, synced).await.is_ok()
+    /// Whether some stale kind would have to be listed across the whole of a large cluster.
+    fn needs_a_long_list(&self, reach: Option<&str>) -> bool {
+        let index = self.index.read();
+        index.size() > LARGEST_REREAD
+            && index.stale.iter().any(|kind| kind.is_core() && narrowed(kind, reach).is_none())
     }
 
     /// The part of the live index that is within `reach` and can be trusted.

@@ -7,7 +7,7 @@ use futures::{StreamExt, future::ready, stream::BoxStream};
 use kube::{Api, Client, core::ApiResource, runtime::watcher};
 use tokio::sync::{Semaphore, mpsc};
 
-use super::{Kind, Object, SharedIndex, Source, Uid};
+use super::{Kind, Object, SharedIndex, Source, Uid, direct::is_read_by_namespace};
 use crate::{
     domains::kubernetes::json::Document,
     engine::Change,
@@ -180,8 +180,8 @@ impl Cluster {
             if feed.listed.is_some() != was_listing {
                 self.tune_allocator();
             }
-            // Other kinds can hang on a server of their own, so they take no turn.
-            if begins && kind.is_core() {
+            // Custom kinds can hang on a server of their own, and reviews wait for those that are only read whole.
+            if begins && kind.is_core() && is_read_by_namespace(&kind) {
                 _turn_to_list = self.lists.acquire().await.ok();
             }
         }

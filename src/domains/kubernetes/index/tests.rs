@@ -124,11 +124,15 @@ async fn a_large_cluster_is_not_listed_a_second_time_during_its_relist() {
     for name in (0..=direct::LARGEST_REREAD).map(|n| n.to_string()) {
         feed.apply(Change::Put(Object { uid: Uid::parse(&name), name: name.into(), ..first.clone() }));
     }
-    let (kind, namespace, name) = (&Kind::Node, "", "node-0");
-    let lookup = Lookup { kind, namespace, name, exists: true, version: 0, pods: 0, deletes: false, defines: None };
+    // A write in one namespace needs all the nodes too.
+    for (stale, kind, namespace) in [(Kind::Pod, &Kind::Node, ""), (Kind::Node, &Kind::ConfigMap, "dev")] {
+        index.write().stale.insert(stale.clone());
+        let lookup =
+            Lookup { kind, namespace, name: "a", exists: true, version: 0, pods: 0, deletes: false, defines: None };
 
-    let view = cluster.view(&lookup).await;
-    assert!(view.read().stale.contains(&Kind::Pod), "the radius must be marked as unknown");
-    assert_eq!(view.read().pods_on("node-0").count(), direct::LARGEST_REREAD + 1);
-    assert!(server.accept().is_err(), "it asked the API server");
+        let view = cluster.view(&lookup).await;
+        assert!(view.read().stale.contains(&stale), "the radius must be marked as unknown");
+        assert_eq!(view.read().pods_on("node-0").count(), direct::LARGEST_REREAD + 1);
+        assert!(server.accept().is_err(), "it asked the API server");
+    }
 }
