@@ -32,5 +32,3 @@ pub use throttle::{Permit, REFUSAL_BURST, REFUSALS_PER_SECOND};
 
 /// How often a compare-and-swap is tried before giving up. Every loss means that another writer won.
 const ATTEMPTS: usize = 200;
-/// Past this many usernames, a process forgets those that are at rest. Some teams make one for each job.
-const AGENTS_REMEMBERED: usize = 1000;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{AGENTS_REMEMBERED, Intake, Store};
+use super::{Intake, Store};
 use crate::gate::{Mode, Run, RunSpec};
 
 /// How many of one agent's requests a process refuses or parks in a row, and how many more each second.
@@ -25,33 +25,17 @@ impl Bucket {
         Self { tokens: REFUSAL_BURST.into(), filled: now }
     }
 
-    fn level(&self, now: Instant) -> f64 {
-        let earned = now.duration_since(self.filled).as_secs_f64() * f64::from(REFUSALS_PER_SECOND);
-        (self.tokens + earned).min(REFUSAL_BURST.into())
-    }
-
     fn take(&mut self, now: Instant) -> bool {
-        (self.tokens, self.filled) = (self.level(now), now);
+        let earned = now.duration_since(self.filled).as_secs_f64() * f64::from(REFUSALS_PER_SECOND);
+        (self.tokens, self.filled) = ((self.tokens + earned).min(REFUSAL_BURST.into()), now);
         let taken = self.tokens >= 1.0;
         self.tokens -= f64::from(u8::from(taken));
         taken
     }
 }
 
-#[derive(Default)]
-struct Buckets(HashMap<String, Bucket>);
-
-impl Buckets {
-    fn take(&mut self, agent: &str, now: Instant) -> bool {
-        if self.0.len() >= AGENTS_REMEMBERED && !self.0.contains_key(agent) {
-            self.0.retain(|_, bucket| bucket.level(now) < REFUSAL_BURST.into());
-        }
-        self.0.entry(agent.to_owned()).or_insert_with(|| Bucket::full(now)).take(now)
-    }
-}
-
 pub(super) struct Throttle {
-    buckets: Mutex<Buckets>,
+    buckets: Mutex<HashMap<String, Bucket>>,
     runs: Arc<dyn Store<RunSpec>>,
     /// The agents whose count was written a moment ago, and their attempts since.
     uncounted: Arc<Mutex<HashMap<String, u64>>>,
@@ -106,7 +90,7 @@ pub struct Permit<'a> {
 impl Permit<'_> {
     /// For a request that was let through.
     pub fn give_back(self) {
-        if let Some(bucket) = self.throttle.buckets.lock().0.get_mut(self.agent) {
+        if let Some(bucket) = self.throttle.buckets.lock().get_mut(self.agent) {
             bucket.tokens += 1.0;
         }
     }
@@ -116,8 +100,8 @@ impl Intake {
     /// A door asks for this before it assesses a request. Without one, the request is turned away: it is counted on
     /// the run, and is no proposal.
     pub async fn permit<'a>(&'a self, agent: &'a str) -> Option<Permit<'a>> {
-        let throttle = &self.throttle;
-        let taken = throttle.buckets.lock().take(agent, Instant::now());
+        let (throttle, now) = (&self.throttle, Instant::now());
+        let taken = throttle.buckets.lock().entry(agent.to_owned()).or_insert_with(|| Bucket::full(now)).take(now);
         if taken || self.rules.load().settings.mode_for(agent) == Mode::Audit {
             return Some(Permit { throttle, agent });
         }
@@ -139,14 +123,5 @@ mod tests {
             [taken(0), taken(0), taken(3), taken(86_400)],
             [REFUSAL_BURST, 0, 3 * REFUSALS_PER_SECOND, REFUSAL_BURST]
         );
-    }
-
-    #[test]
-    fn many_names_push_out_only_the_buckets_that_are_full() {
-        let (start, mut buckets) = (Instant::now(), Buckets::default());
-        while buckets.take("flood", start) {}
-        (1..AGENTS_REMEMBERED).for_each(|name| assert!(buckets.take(&name.to_string(), start)));
-        assert!(buckets.take("new", start + Duration::from_secs(1)));
-        assert_eq!((buckets.0.len(), buckets.0.contains_key("flood")), (2, true));
     }
 }

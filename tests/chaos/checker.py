@@ -115,6 +115,8 @@ class Checker:
                 yield Breach.TWICE, f"{approval} was replayed {times} times"
         # A pod's deletion takes two reviews. If the second fails, so does the request, and the pod goes all the same.
         unlogged = {event.mark for event in evidence.audit if event.resource == "pods" and event.code >= 400}
+        # A write whose sender was killed is logged as timed out, and can still land.
+        unlogged |= {event.mark for event in evidence.audit if event.code == 504}
         # A killed API server has not logged what it was in the middle of.
         for request in evidence.requests:
             if overlaps(request.sent - 30, request.answered + 30, evidence.api_down):

@@ -34,7 +34,7 @@ VALUES: Json = {
 }
 THREADS_PER_AGENT = 2
 BOARDS = 12
-MAKE_AGAIN_AFTER = 6
+MAKE_AGAIN_AFTER = 3
 """Seconds after which an agent may repeat a patch that a person has taken back."""
 LITTER = {"labels": {"litter": "yes"}}
 POD = {"containers": [{"name": "app", "image": "localhost/workload:1"}]}
