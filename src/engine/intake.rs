@@ -3,14 +3,15 @@
 //! Every proposal of one agent passes through a compare-and-swap on that agent's run. That makes
 //! caps exact and entry names unique across replicas, with no lock service and no leader.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::OwnedMutexGuard;
 
 use super::{
-    AGENTS_REMEMBERED, ATTEMPTS, Answer, Disposition, Mirror, Records, Request, Rules, StoreError,
+    ATTEMPTS, Answer, Disposition, Mirror, Records, Request, Rules, StoreError,
+    by_agent::ByAgent,
     jobs::JobTurn,
     rejoin::Rejoined,
     routing::{Case, Route, Situation},
@@ -34,7 +35,7 @@ pub struct Intake {
     freezes: Mirror<FreezeSpec>,
     grants: Mirror<GrantSpec>,
     runs: Mirror<RunSpec>,
-    turns: parking_lot::Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Run>>>>>,
+    turns: ByAgent<Arc<tokio::sync::Mutex<Option<Run>>>>,
 }
 
 impl Intake {
@@ -43,7 +44,7 @@ impl Intake {
             freezes: Mirror::start(records.freezes.clone()),
             grants: Mirror::start(records.grants.clone()),
             runs: Mirror::start(records.runs.clone()),
-            turns: parking_lot::Mutex::default(),
+            turns: ByAgent::default(),
             throttle: Throttle::new(records.runs.clone()),
             records,
             rules,
@@ -79,21 +80,14 @@ impl Intake {
 
     pub async fn submit(&self, request: &dyn Request) -> Result<Answer, StoreError> {
         for attempt in 0..ATTEMPTS {
-            let turn = self.turn_of(&request.actor().username);
+            let turn =
+                self.turns.with(&request.actor().username, |turn| Arc::strong_count(turn) == 1, |turn| turn.clone());
             match self.try_submit(request, turn.lock_owned().await).await {
                 Err(StoreError::Conflict) => tokio::time::sleep(Duration::from_millis(attempt.min(10) as u64)).await,
                 done => return self.follow_job(&request.actor().username, done?).await,
             }
         }
         Err(StoreError::Conflict)
-    }
-
-    fn turn_of(&self, agent: &str) -> Arc<tokio::sync::Mutex<Option<Run>>> {
-        let mut turns = self.turns.lock();
-        if turns.len() >= AGENTS_REMEMBERED && !turns.contains_key(agent) {
-            turns.retain(|_, turn| Arc::strong_count(turn) > 1);
-        }
-        turns.entry(agent.to_owned()).or_default().clone()
     }
 
     async fn try_submit(&self, request: &dyn Request, mut turn: Turn) -> Result<(Answer, Option<JobTurn>), StoreError> {

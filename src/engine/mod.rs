@@ -3,6 +3,7 @@
 //! [`Intake`] answers a request; [`Settler`] carries its entry to an outcome.
 
 mod answer;
+mod by_agent;
 mod domain;
 mod intake;
 mod jobs;

@@ -16,7 +16,9 @@ use crate::gate::{
 
 /// A review this long after the admission is the client's own retry, which can land later still.
 const RETRY: SignedDuration = SignedDuration::from_secs(1);
-/// After this long, an update whose target has changed is no longer the server's second try at a lost race.
+/// An update whose target has changed is the server's next try at a lost race only this soon after its last try,
+const LONGEST_LAP: SignedDuration = SignedDuration::from_secs(2);
+/// and this soon after its first.
 const LONGEST_RACE: SignedDuration = SignedDuration::from_secs(5);
 /// Retries keep one entry open for this long, and then make another.
 const LONGEST_RETRYING: SignedDuration = SignedDuration::from_mins(10);
@@ -144,7 +146,7 @@ impl Intake {
         if let Some(ticket) = run.status.tickets.get_mut(&entry.name).filter(|_| case.assessment.follows.is_some()) {
             moved = ticket.base != case.assessment.base;
             // It may have landed and been taken back while nothing observed it, and this would then be a free write.
-            if moved && now > ticket.until - LANDING_WINDOW + LONGEST_RACE {
+            if moved && now > (admission.at + LONGEST_LAP).min(ticket.until - LANDING_WINDOW + LONGEST_RACE) {
                 // Another replica may have let this very version through, which only a write would show.
                 self.commit(run, turn).await?;
                 admission.superseded_at.clone_from(&case.assessment.base);
@@ -167,7 +169,7 @@ impl Intake {
         if renews || case.assessment.follows.is_some() {
             self.commit(run, turn).await?;
         }
-        if (is_retry || overtaken)
+        if (is_retry || overtaken || moved)
             && let Some(next) = step(entry, Event::Admitted(admitted_again), now)
         {
             if overtaken {

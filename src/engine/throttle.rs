@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Intake, Store};
+use super::{Intake, Store, by_agent::ByAgent};
 use crate::gate::{Mode, Run, RunSpec};
 
 /// How many of one agent's requests a process refuses or parks in a row, and how many more each second.
@@ -20,14 +20,24 @@ struct Bucket {
     filled: Instant,
 }
 
+impl Default for Bucket {
+    fn default() -> Self {
+        Self { tokens: REFUSAL_BURST.into(), filled: Instant::now() }
+    }
+}
+
 impl Bucket {
-    fn full(now: Instant) -> Self {
-        Self { tokens: REFUSAL_BURST.into(), filled: now }
+    fn level(&self, now: Instant) -> f64 {
+        let earned = now.duration_since(self.filled).as_secs_f64() * f64::from(REFUSALS_PER_SECOND);
+        (self.tokens + earned).min(REFUSAL_BURST.into())
+    }
+
+    fn is_full(&self) -> bool {
+        self.level(Instant::now()) >= REFUSAL_BURST.into()
     }
 
     fn take(&mut self, now: Instant) -> bool {
-        let earned = now.duration_since(self.filled).as_secs_f64() * f64::from(REFUSALS_PER_SECOND);
-        (self.tokens, self.filled) = ((self.tokens + earned).min(REFUSAL_BURST.into()), now);
+        (self.tokens, self.filled) = (self.level(now), now);
         let taken = self.tokens >= 1.0;
         self.tokens -= f64::from(u8::from(taken));
         taken
@@ -35,7 +45,7 @@ impl Bucket {
 }
 
 pub(super) struct Throttle {
-    buckets: Mutex<HashMap<String, Bucket>>,
+    buckets: ByAgent<Bucket>,
     runs: Arc<dyn Store<RunSpec>>,
     /// The agents whose count was written a moment ago, and their attempts since.
     uncounted: Arc<Mutex<HashMap<String, u64>>>,
@@ -43,7 +53,7 @@ pub(super) struct Throttle {
 
 impl Throttle {
     pub fn new(runs: Arc<dyn Store<RunSpec>>) -> Self {
-        Self { buckets: Mutex::default(), runs, uncounted: Arc::default() }
+        Self { buckets: ByAgent::default(), runs, uncounted: Arc::default() }
     }
 
     /// Counts on the agent's run an attempt that gets no entry: the first at once, and those that follow it in batches.
@@ -90,9 +100,7 @@ pub struct Permit<'a> {
 impl Permit<'_> {
     /// For a request that was let through.
     pub fn give_back(self) {
-        if let Some(bucket) = self.throttle.buckets.lock().get_mut(self.agent) {
-            bucket.tokens += 1.0;
-        }
+        self.throttle.buckets.with(self.agent, Bucket::is_full, |bucket| bucket.tokens += 1.0);
     }
 }
 
@@ -100,8 +108,8 @@ impl Intake {
     /// A door asks for this before it assesses a request. Without one, the request is turned away: it is counted on
     /// the run, and is no proposal.
     pub async fn permit<'a>(&'a self, agent: &'a str) -> Option<Permit<'a>> {
-        let (throttle, now) = (&self.throttle, Instant::now());
-        let taken = throttle.buckets.lock().entry(agent.to_owned()).or_insert_with(|| Bucket::full(now)).take(now);
+        let throttle = &self.throttle;
+        let taken = throttle.buckets.with(agent, Bucket::is_full, |bucket| bucket.take(Instant::now()));
         if taken || self.rules.load().settings.mode_for(agent) == Mode::Audit {
             return Some(Permit { throttle, agent });
         }
@@ -116,12 +124,13 @@ mod tests {
 
     #[test]
     fn a_bucket_gives_its_burst_then_its_rate_and_saves_no_more_than_the_burst() {
-        let start = Instant::now();
-        let mut bucket = Bucket::full(start);
+        let (mut bucket, start) = (Bucket::default(), Instant::now());
+        assert!(bucket.is_full());
         let mut taken = |second| (0..5000).filter(|_| bucket.take(start + Duration::from_secs(second))).count() as u32;
         assert_eq!(
             [taken(0), taken(0), taken(3), taken(86_400)],
             [REFUSAL_BURST, 0, 3 * REFUSALS_PER_SECOND, REFUSAL_BURST]
         );
+        assert!(!bucket.is_full());
     }
 }

@@ -73,7 +73,7 @@ fn a_collection_delete_stops_at_the_cap_and_the_stopped_run_only_counts_what_fol
 
 #[test]
 fn the_agent_is_warned_near_a_cap_and_repeated_reviews_cost_nothing() {
-    // A race that other tests' load drew out past five seconds would be charged again.
+    // A race that other tests' load drew out would be charged again, and only later given back.
     let world = World::alone();
     let (agent, dev) = (world.agent(), world.namespace("dev"));
     let created = agent.send("create", &config_maps(&dev, 40));
@@ -89,7 +89,7 @@ fn the_agent_is_warned_near_a_cap_and_repeated_reviews_cost_nothing() {
             });
         }
     });
-    assert_eq!(meters(&world, &agent)["meters"]["writes"], 48);
+    until("one charge for each", || meters(&world, &agent)["meters"]["writes"] == 48);
     assert_eq!(world.outcomes(&agent).iter().filter(|line| *line == "update executed").count(), 8);
 }
 

@@ -212,7 +212,9 @@ async fn after_it_has_executed_only_what_cannot_happen_twice_still_joins() {
 #[tokio::test]
 async fn an_update_whose_target_has_changed_joins_only_while_it_could_be_a_lost_race() {
     let based_on = |base: &str| update("dev/a", "3").with(|a| a.base = Some(base.into()));
-    for (waits, base, joins) in [(&[2][..], "2", true), (&[6], "2", false), (&[6], "1", true), (&[3, 3], "", false)] {
+    let races =
+        [(&[1][..], "2", true), (&[3], "2", false), (&[6], "1", true), (&[1; 4], "", true), (&[1; 6], "", false)];
+    for (waits, base, joins) in races {
         let (world, mut last) = (World::plain(), String::new());
         let id = world.expect("allowed", &based_on("1")).await;
         for (n, seconds) in waits.iter().enumerate() {
