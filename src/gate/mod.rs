@@ -15,6 +15,7 @@ mod ruling;
 mod run;
 pub mod settings;
 pub mod spike;
+mod stamp;
 pub mod text;
 mod ticket;
 mod undo;
@@ -38,6 +39,7 @@ pub use radius::{BlastRadius, Code, Downtime, Effect, EffectKind, Finding, Prote
 pub use ruling::{People, PolicyInput, Ruling, Verdict};
 pub use run::{Cost, Meter, Run, RunCommand, RunSpec, RunStatus, Stop};
 pub use settings::{Budget, Mode, Settings};
+pub use stamp::RecordWrite;
 pub use ticket::{REFUND_WINDOW, Ticket, TicketKind, Tickets};
 pub use undo::{MOST_UNDONE, Reversal, Successor, Undo, UndoResult, UndoSpec, UndoStatus};
 

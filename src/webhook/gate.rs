@@ -6,7 +6,7 @@ use crate::domains::kubernetes::{Context, Review, Write};
 impl Webhook {
     /// For a review that has passed the stamp.
     pub(super) async fn gate(&self, review: Review<'_>, keys: &Keys) -> Reply {
-        if stamp::is_own_remark(&review) { Reply::allow("remark") } else { self.propose(review, keys).await }
+        if stamp::is_stamped_remark(&review) { Reply::allow("remark") } else { self.propose(review, keys).await }
     }
 
     pub(super) async fn propose(&self, review: Review<'_>, keys: &Keys) -> Reply {
