@@ -55,7 +55,7 @@ def listed() -> list[Mutant]:
     shutil.copy(REPO / "src/seeded.rs", CRATE / "src")
     shutil.copy(Path(__file__).with_name("switch.rs"), CRATE / "src/lib.rs")
     # With the same dependencies and features, nothing but this crate has to be compiled.
-    manifest = (REPO / "Cargo.toml").read_text().replace('name = "blastgate"', 'name = "mutated"', 1)
+    manifest = (REPO / "Cargo.toml").read_text().replace("blastgate", "mutated")
     (CRATE / "Cargo.toml").write_text(re.sub(r"\[\[\w+]]\n(.+\n)*", "", manifest) + "\n[workspace]\n")
 
     files = [f"--file=src/{module}/**" for module in MODULES]

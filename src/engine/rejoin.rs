@@ -28,6 +28,14 @@ pub enum Rejoined {
     New { unwritten: Option<Ticket> },
 }
 
+impl Rejoined {
+    /// The attempt that left `ticket` stopped short of its entry, which this one has to write.
+    fn unwritten(ticket: Ticket, run: &mut Run) -> Self {
+        run.status.tickets.forget(&ticket.id);
+        Self::New { unwritten: Some(ticket) }
+    }
+}
+
 impl Case<'_> {
     /// Whether this update, though it sets the same values, does more than the one that was admitted and charged.
     fn outgrows(&self, admitted: &Proposal) -> bool {
@@ -53,10 +61,13 @@ impl Intake {
             return self.check_replay(id, request, case, run, turn).await;
         }
         let (assessment, tickets, now) = (&case.assessment, &run.status.tickets, case.situation.now);
-        if let Some(ticket) = tickets.echoed(&assessment.action.digest, assessment.base.as_deref(), now)
+        if let Some(ticket) = tickets.echoed(&assessment.action.digest, assessment.base.as_deref(), now).cloned()
             && let Route::Refuse(refusal) = case.route(run, false)
         {
-            return Ok(Rejoined::Answered(refusal, ticket.id.clone()));
+            return Ok(match self.records.entries.get(&ticket.id).await? {
+                Some(_) => Rejoined::Answered(refusal, ticket.id),
+                None => Rejoined::unwritten(ticket, run),
+            });
         }
         let found = tickets.find(&assessment.action.digest, &assessment.attempt, now).cloned();
         let ticket = match (found, case.bar()) {
@@ -73,8 +84,7 @@ impl Intake {
             self.commit(run, turn).await?;
         }
         let Some(mut entry) = self.records.entries.get(&ticket.id).await? else {
-            run.status.tickets.forget(&ticket.id);
-            return Ok(Rejoined::New { unwritten: Some(ticket) });
+            return Ok(Rejoined::unwritten(ticket, run));
         };
         if let Some(disposition) = self.join(&mut entry, request, case, run, turn).await? {
             return Ok(Rejoined::Answered(disposition, ticket.id));

@@ -108,6 +108,19 @@ async fn a_refusal_that_the_client_or_server_repeats_by_itself_is_one_proposal()
 }
 
 #[tokio::test]
+async fn a_refusal_whose_entry_was_never_stored_gets_it_at_its_next_review() {
+    let (world, based_on) =
+        (World::plain(), |base: &str| set("dev/a", 1).forbidden().with(|a| a.base = Some(base.into())));
+    world.fail_writes(|kind| kind == "LedgerEntry");
+    world.try_submit(&based_on("1")).await.unwrap_err();
+    world.fail_writes(|_| false);
+
+    let id = world.expect("denied", &based_on("2")).await;
+    assert_eq!(world.entries().await.iter().map(|entry| &entry.name).collect::<Vec<_>>(), [&id]);
+    assert_eq!(world.run().await.used(Meter::Denials), 1);
+}
+
+#[tokio::test]
 async fn further_reviews_of_an_admitted_request_cost_nothing_but_a_new_attempt_does() {
     let (world, write) = (World::plain(), set("dev/a", 1));
     let id = world.expect("allowed", &write).await;
