@@ -159,7 +159,7 @@ controller:
     # Empty: the cluster's default class.
     className: ""
   resources:
-    requests: {cpu: 20m, memory: 64Mi}
+    requests: {cpu: 20m, memory: 80Mi}
   podAnnotations: {}
   podLabels: {}
   priorityClassName: ""
