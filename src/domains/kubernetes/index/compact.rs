@@ -56,7 +56,7 @@ impl<T: Shared> Pool<T> {
 }
 
 /// A set of objects, in order of uid. Most are so small that a hash table would be twice the size,
-/// and making room in the largest takes less time than parsing the newcomer.
+/// and even among 150,000 pods a newcomer moves about a megabyte at most.
 #[derive(Default)]
 pub struct Members(Vec<Arc<Object>>);
 
